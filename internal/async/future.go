@@ -8,8 +8,9 @@ import (
 
 // Future is a result that arrives once.
 type Future[T any] struct {
-	once  sync.Once
+	mu    sync.Mutex
 	done  chan struct{}
+	then  func()
 	value T
 	err   error
 }
@@ -19,10 +20,30 @@ func NewFuture[T any]() *Future[T] { return &Future[T]{done: make(chan struct{})
 
 // Resolve sets the result. Only the first call counts.
 func (f *Future[T]) Resolve(value T, err error) {
-	f.once.Do(func() {
+	f.mu.Lock()
+	then := f.then
+	if f.then = nil; !f.Ready() {
 		f.value, f.err = value, err
 		close(f.done)
-	})
+	}
+	f.mu.Unlock()
+	if then != nil {
+		then()
+	}
+}
+
+// Then runs next once the result is in: at once, or else on the goroutine that resolves f, so it must not block.
+// It spares waking a goroutine only to pass a result on. A future takes one.
+func (f *Future[T]) Then(next func()) {
+	f.mu.Lock()
+	ready := f.Ready()
+	if !ready {
+		f.then = next
+	}
+	f.mu.Unlock()
+	if ready {
+		next()
+	}
 }
 
 // Fail resolves f with an error alone.

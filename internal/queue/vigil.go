@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -23,13 +24,12 @@ const (
 
 // vigil is a ticket's watches on one connection.
 type vigil struct {
-	conn       *session.Conn
-	places     []*place
-	wake       async.Signal
-	lasted     *time.Timer
-	announce   bool
-	own        []*nodeWatch    // one for each place, once they are watched
-	unanswered <-chan struct{} // the latest read, until it is answered; earlier ones are by then
+	conn     *session.Conn
+	places   []*place
+	wake     async.Signal
+	lasted   *time.Timer
+	announce bool
+	own      []*nodeWatch // one for each place, once they are watched
 }
 
 func newVigil(conn *session.Conn, places []*place) *vigil {
@@ -71,8 +71,6 @@ func (v *vigil) await(ctx context.Context, done <-chan struct{}) error {
 	select {
 	case <-done:
 	case <-v.wake:
-	case <-v.unanswered:
-		v.unanswered = nil
 	case <-v.lasted.C:
 		v.announceFront()
 		v.watchOwn()
@@ -115,19 +113,23 @@ func (v *vigil) checkOwn() error {
 	return v.conn.Err()
 }
 
-// ownConfirmed reports whether the ticket's nodes existed at the time of the latest event received.
-func (v *vigil) ownConfirmed() bool {
-	for _, w := range v.own {
+// unconfirmed returns the watch of an own node that is not known to have existed at the time of the latest event
+// received, or nil.
+func (v *vigil) unconfirmed() *nodeWatch {
+	for _, w := range slices.Backward(v.own) {
 		if state, _ := w.state(); state != unchanged {
-			return false
+			return w
 		}
 	}
-	return len(v.own) > 0
+	return nil
 }
 
+func (v *vigil) ownConfirmed() bool { return len(v.own) > 0 && v.unconfirmed() == nil }
+
 func (v *vigil) confirmOwn(ctx context.Context) error {
-	for v.watchOwn(); !v.ownConfirmed(); {
-		if err := v.await(ctx, nil); err != nil {
+	v.watchOwn()
+	for w := v.unconfirmed(); w != nil; w = v.unconfirmed() {
+		if err := v.await(ctx, w.read.Done()); err != nil {
 			return err
 		}
 	}
@@ -158,7 +160,11 @@ func (v *vigil) watch(path string) *nodeWatch {
 		w.event.Store(int32(event.Type))
 		v.wake.Raise()
 	})
-	v.unanswered = w.read.Done()
+	w.read.Then(func() {
+		if _, err := w.read.Result(); err != nil {
+			v.wake.Raise()
+		}
+	})
 	return w
 }
 

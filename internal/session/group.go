@@ -46,6 +46,7 @@ type group struct {
 	mu      sync.Mutex
 	waiting []*member
 	senders int
+	lone    bool // a write that found nothing in flight is on its way, in place of one sender
 }
 
 // Share queues a write for the next group commit.
@@ -57,16 +58,51 @@ func (c *Conn) Share(share Share) *async.Future[Shared] {
 	}
 	g := &c.group
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.senders < groupsInFlight {
-		if !c.session.client.Go(c.sendGroups) {
-			m.outcome.Fail(ErrClosed)
-			return m.outcome
-		}
-		g.senders++
+	if g.senders == 0 && !g.lone {
+		g.lone = true
+		g.mu.Unlock()
+		c.sendLone(m)
+		return m.outcome
 	}
+	defer g.mu.Unlock()
 	g.waiting = append(g.waiting, m)
+	c.addSender()
 	return m.outcome
+}
+
+// sendLone needs no goroutine, and wakes the writer only once its listings are in too.
+func (c *Conn) sendLone(m *member) {
+	f := c.sendGroup([]*member{m})
+	finish := func() {
+		c.group.mu.Lock()
+		c.group.lone = false
+		c.addSender()
+		c.group.mu.Unlock()
+		f.await()
+	}
+	f.reply.Then(func() {
+		if _, err := f.reply.Result(); err != nil || len(m.List) == 0 {
+			finish()
+		} else {
+			f.listings[m.List[len(m.List)-1]].Then(finish)
+		}
+	})
+}
+
+// addSender starts one more, if there is work and room for it. The group must be locked.
+func (c *Conn) addSender() {
+	g := &c.group
+	if len(g.waiting) == 0 || g.senders == groupsInFlight || g.lone && g.senders == groupsInFlight-1 {
+		return
+	}
+	if c.session.client.Go(c.sendGroups) {
+		g.senders++
+		return
+	}
+	for _, m := range g.waiting {
+		m.outcome.Fail(ErrClosed)
+	}
+	g.waiting = nil
 }
 
 // take returns the next group. If there is none, the calling sender is no longer counted.
