@@ -229,7 +229,17 @@ func TestTimedOutWaitsLeaveNoWatch(t *testing.T) {
 	}
 }
 
-// watching reports whether the server has a watch for the session on link.
-func watching(link *zktest.Link) bool {
-	return strings.Contains(testenv.Server().Command(0, "wchp"), fmt.Sprintf("\t%#x\n", uint64(link.SessionID())))
+// watched lists the paths that the server watches for the session on link.
+func watched(link *zktest.Link) (paths []string) {
+	var path string
+	for line := range strings.SplitSeq(testenv.Server().Command(0, "wchp"), "\n") {
+		if strings.HasPrefix(line, "/") {
+			path = line
+		} else if line == fmt.Sprintf("\t%#x", uint64(link.SessionID())) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
+
+func watching(link *zktest.Link) bool { return len(watched(link)) > 0 }

@@ -31,16 +31,23 @@ type acquire func(context.Context) (*zkrecipes.Grant, error)
 // scene is one test's corner of a server, with an operator who looks on and interferes.
 type scene struct {
 	*testing.T
-	ctx    context.Context
-	server *zktest.Ensemble
-	root   string
-	raw    *zk.Conn
+	ctx      context.Context
+	server   *zktest.Ensemble
+	root     string
+	raw      *zk.Conn
+	distance time.Duration // of new clients, each way
 }
 
 func newScene(t *testing.T) scene {
 	t.Helper()
 	t.Parallel()
 	return scene{T: t, ctx: testenv.Context(t), server: testenv.Server(), root: testenv.Chroot(t), raw: testenv.Raw(t)}
+}
+
+// far is the same scene, with clients far enough from the server to pass the baton.
+func (s scene) far() scene {
+	s.distance = time.Millisecond
+	return s
 }
 
 // in is the same scene, for a subtest.
@@ -52,6 +59,7 @@ func (s scene) in(t *testing.T) scene {
 func (s scene) client(opts ...zkrecipes.Option) (*zkrecipes.Client, *zktest.Link) {
 	s.Helper()
 	link := s.server.Link(s.T)
+	link.Delay(s.distance)
 	return link.Connect(s.server.ConnectString()+s.root, append([]zkrecipes.Option{longSession}, opts...)...), link
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/zkrecipes/zkrecipes"
@@ -23,17 +24,15 @@ type recipe func(c *zkrecipes.Client, dir string) acquire
 // kind is one way to acquire, with the rival that excludes it.
 type kind struct {
 	take, rival recipe
-	rivals      int  // how many hold when it starts
-	shared      bool // all of them must go, and not just one
-	try         bool // it does not wait for them
+	rivals      int    // how many hold when it starts
+	shared      bool   // all of them must go, and not just one
+	try         bool   // it does not wait for them
+	relay       recipe // if set, it waits between the rivals and the call, and passes the baton
 }
 
 func kinds() map[string]kind {
-	mutex := func(c *zkrecipes.Client, dir string) acquire { return lock.NewMutex(c, dir).Lock }
 	tryMutex := func(c *zkrecipes.Client, dir string) acquire { return lock.NewMutex(c, dir).TryLock }
-	write := func(c *zkrecipes.Client, dir string) acquire { return lock.NewRWMutex(c, dir).Lock }
 	tryWrite := func(c *zkrecipes.Client, dir string) acquire { return lock.NewRWMutex(c, dir).TryLock }
-	read := func(c *zkrecipes.Client, dir string) acquire { return lock.NewRWMutex(c, dir).RLock }
 	tryRead := func(c *zkrecipes.Client, dir string) acquire { return lock.NewRWMutex(c, dir).TryRLock }
 	campaign := func(c *zkrecipes.Client, dir string) acquire { return election.New(c, dir).Campaign }
 	both := func(c *zkrecipes.Client, dir string) acquire {
@@ -46,20 +45,22 @@ func kinds() map[string]kind {
 		return func(c *zkrecipes.Client, dir string) acquire { return lock.NewSemaphore(c, dir, limit).TryAcquire }
 	}
 	return map[string]kind{
-		"free mutex":      {take: mutex, rival: tryMutex},
-		"held mutex":      {take: mutex, rival: tryMutex, rivals: 1},
-		"free try":        {take: tryMutex, rival: tryMutex, try: true},
-		"held try":        {take: tryMutex, rival: tryMutex, rivals: 1, try: true},
-		"writer":          {take: write, rival: tryRead, rivals: 2, shared: true},
-		"try writer":      {take: tryWrite, rival: tryRead, rivals: 1, try: true},
-		"reader":          {take: read, rival: tryWrite, rivals: 1},
-		"try reader":      {take: tryRead, rival: tryWrite, rivals: 1, try: true},
-		"small semaphore": {take: permit(2), rival: tryPermit(2), rivals: 2},
-		"large semaphore": {take: permit(17), rival: tryPermit(17), rivals: 17},
-		"try semaphore":   {take: tryPermit(2), rival: tryPermit(2), rivals: 2, try: true},
-		"free all":        {take: both, rival: tryMutex},
-		"held all":        {take: both, rival: tryMutex, rivals: 1},
-		"campaign":        {take: campaign, rival: tryMutex, rivals: 1},
+		"free mutex":        {take: mutexLock, rival: tryMutex},
+		"held mutex":        {take: mutexLock, rival: tryMutex, rivals: 1},
+		"baton to a mutex":  {take: mutexLock, rival: tryMutex, rivals: 1, relay: mutexLock},
+		"baton to a reader": {take: readLock, rival: tryWrite, rivals: 1, relay: writeLock},
+		"free try":          {take: tryMutex, rival: tryMutex, try: true},
+		"held try":          {take: tryMutex, rival: tryMutex, rivals: 1, try: true},
+		"writer":            {take: writeLock, rival: tryRead, rivals: 2, shared: true},
+		"try writer":        {take: tryWrite, rival: tryRead, rivals: 1, try: true},
+		"reader":            {take: readLock, rival: tryWrite, rivals: 1},
+		"try reader":        {take: tryRead, rival: tryWrite, rivals: 1, try: true},
+		"small semaphore":   {take: permit(2), rival: tryPermit(2), rivals: 2},
+		"large semaphore":   {take: permit(17), rival: tryPermit(17), rivals: 17},
+		"try semaphore":     {take: tryPermit(2), rival: tryPermit(2), rivals: 2, try: true},
+		"free all":          {take: both, rival: tryMutex},
+		"held all":          {take: both, rival: tryMutex, rivals: 1},
+		"campaign":          {take: campaign, rival: tryMutex, rivals: 1},
 	}
 }
 
@@ -92,6 +93,18 @@ func (s scene) strike(k kind, f fault, step int, rival *zkrecipes.Client, dir st
 	var held []*zkrecipes.Grant
 	for range k.rivals {
 		held = append(held, s.hold(rivalTry))
+	}
+	var relaying sync.WaitGroup
+	defer relaying.Wait()
+	if k.relay != nil {
+		s = s.far()
+		relay, _ := s.client()
+		relaying.Go(func() {
+			if grant, err := k.relay(relay, dir)(s.ctx); assert.NoError(s, err) {
+				assert.NoError(s, grant.Release(s.ctx))
+			}
+		})
+		s.awaitChildren(dir, k.rivals+1)
 	}
 	victim, link := s.client()
 	ctx, cancel := context.WithCancel(s.ctx)

@@ -62,6 +62,12 @@ func TestRandomDropsAndCancellationsNeverBreakExclusion(t *testing.T) {
 	s.awaitChildren("/", 0)
 }
 
+func TestRandomDropsAndCancellationsNeverBreakExclusionFarFromTheServer(t *testing.T) {
+	s := newScene(t).far()
+	s.stress(3, func() {})
+	s.awaitChildren("/", 0)
+}
+
 // Here a client may reconnect to a server that lags, and tokens span two epochs.
 func TestExclusionSurvivesTheLossOfTheEnsemblesLeader(t *testing.T) {
 	t.Parallel()

@@ -10,6 +10,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/zkrecipes/zkrecipes/integration/chaos/workload"
 	"github.com/zkrecipes/zkrecipes/integration/zktest"
@@ -25,12 +26,16 @@ type client struct {
 	starts  int
 }
 
+// distance puts all clients but one far enough from the servers for their locks to pass the baton.
+func (c *client) distance() time.Duration { return time.Duration(min(c.number, 1)) * time.Millisecond }
+
 func (r *run) newClient(number int) *client {
 	gateway, err := new(net.ListenConfig).Listen(r.t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		r.t.Fatal(err)
 	}
 	c := &client{run: r, number: number, link: r.ensemble.Link(r.t), gateway: gateway}
+	c.link.Delay(c.distance())
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		for conn, err := gateway.Accept(); err == nil; conn, err = gateway.Accept() {

@@ -49,7 +49,7 @@ func announced(inflict func(*client, fault)) func(*client, fault) {
 func (c *client) slowDown(f fault) {
 	c.link.Delay(timeout / 200 * time.Duration(1+f.choice%20))
 	time.Sleep(f.lasts)
-	c.link.Delay(0)
+	c.link.Delay(c.distance())
 }
 
 // partition ends with what was sent meanwhile arriving late or, half the time, never.

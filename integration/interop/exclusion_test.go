@@ -113,7 +113,10 @@ func TestNoHoldsOverlapUnderLoadFromBothSides(t *testing.T) {
 		for i, w := range []struct {
 			recipe
 			acquire
-		}{{ours, sharedClient}, {ours, sharedClient}, {ours, ours.open(t)}, {theirs, theirs.open(t)}, {theirs, theirs.open(t)}} {
+		}{
+			{ours, sharedClient}, {ours, sharedClient}, {ours, ours.openFar(t)}, {ours, ours.openFar(t)},
+			{theirs, theirs.open(t)}, {theirs, theirs.open(t)},
+		} {
 			workers.Go(func() {
 				for turn := range turns {
 					if err := work(w.recipe, w.acquire, i+turn); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zkrecipes/zkrecipes"
 	"github.com/zkrecipes/zkrecipes/barrier"
+	"github.com/zkrecipes/zkrecipes/election"
 	"github.com/zkrecipes/zkrecipes/integration/zktest"
 	"github.com/zkrecipes/zkrecipes/internal/testenv"
 	"github.com/zkrecipes/zkrecipes/lock"
@@ -80,6 +81,18 @@ func TestWaiterNoticesAHiddenHolderGo(t *testing.T) {
 	w.awaitWatch(holder)
 	w.deleteUnseen(holder)
 	require.NoError(t, <-granted)
+}
+
+func TestCandidateNoticesAHiddenPredecessorGo(t *testing.T) {
+	w := newWatcher(t)
+	leader := must(election.New(w.operator, "/election").Campaign(w.ctx))(t)
+	predecessor := "/election/_c_other-lock-0000000001"
+	require.NoError(t, w.operator.Commit(w.ctx, zkrecipes.Create(predecessor, nil)))
+	elected := background(func() error { _, err := election.New(w.Client, "/election").Campaign(w.ctx); return err })
+	w.awaitWatch(predecessor)
+	w.deleteUnseen(predecessor)
+	require.NoError(t, leader.Release(w.ctx))
+	require.NoError(t, <-elected)
 }
 
 func TestWaiterAtALargeSemaphoreNoticesAHiddenHolderGo(t *testing.T) {

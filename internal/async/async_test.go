@@ -83,3 +83,19 @@ func TestWithinTakesTheCauseOfWhatEndedIt(t *testing.T) {
 	<-before.Done()
 	require.Equal(t, errOver, context.Cause(before))
 }
+
+func TestThenRunsOnceWhicheverComesFirst(t *testing.T) {
+	for range 1000 {
+		future, runs := async.NewFuture[int](), make(chan int, 3)
+		var racers sync.WaitGroup
+		racers.Go(func() { future.Resolve(7, nil) })
+		racers.Go(func() { future.Resolve(7, nil) })
+		future.Then(func() {
+			value, _ := future.Result()
+			runs <- value
+		})
+		racers.Wait()
+		require.Len(t, runs, 1)
+		require.Equal(t, 7, <-runs)
+	}
+}

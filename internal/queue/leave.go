@@ -19,6 +19,7 @@ import (
 type departure struct {
 	dirs      *dirs
 	places    []*place // whose nodes may remain
+	baton     bool     // the ticket has held
 	triedOnce bool
 	replyLost bool
 	robbed    bool // a node was gone before the ticket removed it
@@ -28,6 +29,7 @@ type departure struct {
 // it, so even a refusal is tried again, after the last grant has been told of it.
 func (t *ticket) leave() {
 	d := departure{dirs: &t.desk.dirs, places: slices.DeleteFunc(slices.Clone(t.places), func(p *place) bool { return p.node == "" })}
+	d.baton = t.grant != nil && t.vigil.usesBaton()
 	life := t.session.Context()
 	for len(d.places) > 0 {
 		err := t.session.Persist(life, d.attempt)
@@ -56,7 +58,7 @@ func (d *departure) attempt(ctx context.Context, conn *session.Conn) (err error)
 	defer func() { d.replyLost = d.replyLost || errors.Is(err, wire.ErrReplyLost) }()
 	if !d.triedOnce {
 		d.triedOnce = true
-		if err := d.removeShared(ctx, conn); wire.RefusalOf(err) == nil {
+		if err := d.removeShared(ctx, conn); wire.RefusalOf(err) == nil && !errors.Is(err, wire.ErrTooLarge) {
 			return err
 		}
 	}
@@ -85,6 +87,9 @@ func (d *departure) removeShared(ctx context.Context, conn *session.Conn) error 
 	var share session.Share
 	for _, p := range slices.Backward(d.places) {
 		share.Ops = append(share.Ops, session.Delete(p.node))
+		if d.baton {
+			share.Ops = append(share.Ops, p.batonOps()...)
+		}
 		if p.madeDir && p.dirFlags() == zk.FlagContainer && d.dirs.retire(p.memo) {
 			share.Ops = append(share.Ops, session.Op{Kind: session.OpDelete, Path: p.Dir, Version: 0})
 		}

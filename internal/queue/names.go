@@ -91,7 +91,7 @@ func (s *Spec) newName() string {
 
 // parseContender reports false for a stray child.
 func parseContender(name string) (contender, bool) {
-	stem := strings.TrimRight(name, "0123456789")
+	stem := strings.TrimRightFunc(name, func(r rune) bool { return '0' <= r && r <= '9' })
 	digits := name[len(stem):]
 	if c, ok := parseStem(stem); ok && len(digits) == sequenceDigits {
 		c.name = name

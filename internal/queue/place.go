@@ -29,6 +29,7 @@ type place struct {
 	self    contender
 	node    string // its path, or empty if it is not known to exist
 	madeDir bool
+	waited  bool
 	passed  <-chan struct{} // if it started early: closes when the node that it passed is gone
 
 	listing *async.Future[[]string] // sent behind the create, and not yet read
@@ -51,6 +52,9 @@ func (p *place) blockers() []contender { return p.ahead[max(len(p.ahead)-p.room(
 func (p *place) forget(name string) {
 	p.ahead = slices.DeleteFunc(p.ahead, func(c contender) bool { return c.name == name })
 }
+
+// reachFront records that nothing ahead can hold again.
+func (p *place) reachFront() { p.ahead, p.further, p.mustList, p.stale = nil, 0, false, false }
 
 // created records the node that the server made.
 func (p *place) created(name string) {
@@ -85,7 +89,7 @@ func (p *place) readListing(names []string) error {
 	if !slices.Contains(names, p.self.name) {
 		return errNodeGone
 	}
-	var ahead []contender
+	ahead, count := make([]contender, 0, min(len(names)-1, remembered)), 0
 	for _, name := range names {
 		if name == p.self.name {
 			continue
@@ -102,18 +106,28 @@ func (p *place) readListing(names []string) error {
 			return err
 		}
 		if isAhead && (p.Mode != Reader || other.mode != Reader) {
-			ahead = append(ahead, other)
+			ahead, count = keepNearest(ahead, other), count+1
 		}
 	}
-	slices.SortFunc(ahead, inOrder)
-	p.further = max(len(ahead)-remembered, 0)
-	p.ahead, p.mustList = slices.Clone(ahead[p.further:]), false
+	p.ahead, p.further, p.mustList = ahead, count-len(ahead), false
 	for i, other := range p.ahead {
 		p.ahead[i].name = strings.Clone(other.name) // lets go of the listing
 		p.mustList = p.mustList || other.mode == Writer
 	}
 	p.crowded, p.stale = len(names) >= crowded, false
 	return nil
+}
+
+// keepNearest adds other to a line in order, and drops the first once there are more than are remembered.
+func keepNearest(line []contender, other contender) []contender {
+	if len(line) == remembered {
+		if inOrder(other, line[0]) < 0 {
+			return line
+		}
+		line = slices.Delete(line, 0, 1)
+	}
+	at, _ := slices.BinarySearchFunc(line, other, inOrder)
+	return slices.Insert(line, at, other)
 }
 
 // probe asks which of the contenders ahead are left, all of them being known.

@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync/atomic"
 	"time"
-
-	"github.com/go-zookeeper/zk"
 
 	"github.com/zkrecipes/zkrecipes"
 	"github.com/zkrecipes/zkrecipes/internal/async"
 	"github.com/zkrecipes/zkrecipes/internal/session"
-	"github.com/zkrecipes/zkrecipes/internal/wire"
 )
 
 // A ticket watches its own nodes, so that it notices an operator's delete, but only once it has lasted this
@@ -22,14 +18,20 @@ const (
 	briefWait = 100 * time.Millisecond
 )
 
+// longHold takes the place of briefHold for a holder that has its watches, and will pass the baton.
+const longHold = 100 * time.Millisecond
+
 // vigil is a ticket's watches on one connection.
 type vigil struct {
 	conn     *session.Conn
 	places   []*place
 	wake     async.Signal
 	lasted   *time.Timer
+	holding  bool
 	announce bool
 	own      []*nodeWatch // one for each place, once they are watched
+	// followed outlasts its wait, so that the request to remove it is not in the way of a brief hold's release.
+	followed *session.Watch
 }
 
 func newVigil(conn *session.Conn, places []*place) *vigil {
@@ -41,6 +43,7 @@ func (v *vigil) stop() {
 		return
 	}
 	v.lasted.Stop()
+	v.followed.Stop()
 	for _, w := range v.own {
 		w.watch.Stop()
 	}
@@ -48,8 +51,12 @@ func (v *vigil) stop() {
 
 // granted starts the clock on the ticket's first grant.
 func (v *vigil) granted(contended bool) {
-	v.announce = contended
-	v.lasted.Reset(briefHold)
+	v.holding, v.announce = true, contended
+	if contended && len(v.own) > 0 && v.usesBaton() {
+		v.lasted.Reset(longHold)
+	} else {
+		v.lasted.Reset(briefHold)
+	}
 }
 
 // hold returns nil when the grant has settled and the nodes are fit for another turn.
@@ -72,7 +79,10 @@ func (v *vigil) await(ctx context.Context, done <-chan struct{}) error {
 	case <-done:
 	case <-v.wake:
 	case <-v.lasted.C:
-		v.announceFront()
+		if v.holding {
+			v.followed.Stop()
+			v.announceFront()
+		}
 		v.watchOwn()
 	case <-v.conn.Done():
 	case <-ctx.Done():
@@ -81,8 +91,9 @@ func (v *vigil) await(ctx context.Context, done <-chan struct{}) error {
 	return v.checkOwn()
 }
 
-// announceFront rewrites a contended holder's data unchanged. That makes its successor list the line now,
-// and spares it a round trip at the hand-over. A LeaderLatch would never wake again after such an event.
+// announceFront rewrites a contended holder's data unchanged. That makes its successor list the line and keep
+// its lease, so that it needs no request when the holder goes, even by a crash. A LeaderLatch would never wake
+// again after such an event.
 func (v *vigil) announceFront() {
 	for _, p := range v.places {
 		if v.announce && !p.Mode.shared() && p.Naming != zkrecipes.CuratorLatch {
@@ -134,55 +145,4 @@ func (v *vigil) confirmOwn(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-type nodeState int
-
-const (
-	unknown nodeState = iota
-	unchanged
-	changed
-	deleted
-)
-
-// nodeWatch is a one-shot watch on a contender.
-type nodeWatch struct {
-	path  string
-	read  *async.Future[wire.Node]
-	watch *session.Watch
-	event atomic.Int32
-}
-
-// watch uses a read, which unlike an existence check leaves nothing behind if the node has already gone.
-func (v *vigil) watch(path string) *nodeWatch {
-	w := &nodeWatch{path: path}
-	w.read, w.watch = v.conn.GetWatch(path, func(event wire.Event) {
-		w.event.Store(int32(event.Type))
-		v.wake.Raise()
-	})
-	w.read.Then(func() {
-		if _, err := w.read.Result(); err != nil {
-			v.wake.Raise()
-		}
-	})
-	return w
-}
-
-func (w *nodeWatch) state() (nodeState, error) {
-	if event := zk.EventType(w.event.Load()); event == zk.EventNodeDeleted {
-		return deleted, nil
-	} else if event != 0 {
-		return changed, nil
-	}
-	if !w.read.Ready() {
-		return unknown, nil
-	}
-	switch _, err := w.read.Result(); {
-	case err == nil:
-		return unchanged, nil
-	case errors.Is(err, zkrecipes.ErrNoNode):
-		return deleted, nil
-	default:
-		return unknown, err
-	}
 }

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -18,8 +19,22 @@ const mostWatched = 16
 
 // awaitFront returns when nothing ahead of p makes it wait.
 func (t *ticket) awaitFront(ctx context.Context, p *place) error {
+	wait, endWait := context.WithCancelCause(ctx)
+	defer endWait(nil)
+	err := t.moveUp(wait, p, endWait)
+	if errors.Is(err, errBaton) {
+		p.reachFront()
+		err = t.vigil.confirmOwn(ctx)
+	}
+	if err == nil && !p.Mode.shared() {
+		t.desk.dirs.setFront(p.memo, p.self.name)
+	}
+	return err
+}
+
+func (t *ticket) moveUp(ctx context.Context, p *place, endWait context.CancelCauseFunc) error {
 	v := t.vigil
-	var lookout lookout = &predecessors{vigil: v, place: p, neighbours: &t.desk.neighbours}
+	var lookout lookout = &predecessors{vigil: v, place: p, neighbours: &t.desk.neighbours, endWait: endWait}
 	if p.room() > mostWatched {
 		lookout = &directory{vigil: v, place: p}
 	}
@@ -31,15 +46,12 @@ func (t *ticket) awaitFront(ctx context.Context, p *place) error {
 			}
 		}
 		if p.clear() {
-			if !p.Mode.shared() {
-				t.desk.dirs.setFront(p.memo, p.self.name)
-			}
 			return nil
 		}
 		if t.try {
 			return ErrHeld
 		}
-		t.waited = true
+		t.waited, p.waited = true, true
 		if p.nextInLine() && !keepingLease {
 			keepingLease = true
 			defer t.session.KeepLease()()
@@ -65,6 +77,7 @@ type predecessors struct {
 	vigil      *vigil
 	place      *place
 	neighbours *neighbours
+	endWait    context.CancelCauseFunc
 	watches    []*nodeWatch
 }
 
@@ -72,10 +85,14 @@ func (l *predecessors) await(ctx context.Context) error {
 	var near neighbour
 	for _, blocker := range l.place.blockers() {
 		path := zpath.Join(l.place.Dir, blocker.name)
-		if !slices.ContainsFunc(l.watches, func(w *nodeWatch) bool { return w.path == path }) {
+		switch near = l.neighbours.of(path); {
+		case slices.ContainsFunc(l.watches, func(w *nodeWatch) bool { return w.path == path }):
+		case near.finished == nil && l.place.needsBaton(blocker) && l.vigil.usesBaton():
+			l.watches = append(l.watches, l.vigil.follow(path, l.endWait))
+			l.vigil.watchOwn()
+		default:
 			l.watches = append(l.watches, l.vigil.watch(path))
 		}
-		near = l.neighbours.of(path)
 	}
 	if near.finished != nil {
 		l.vigil.watchOwn()
@@ -83,7 +100,7 @@ func (l *predecessors) await(ctx context.Context) error {
 	for {
 		if async.IsClosed(near.finished) {
 			l.place.passed = near.gone
-			l.place.ahead, l.place.further, l.place.mustList = nil, 0, false
+			l.place.reachFront()
 			return l.vigil.confirmOwn(ctx)
 		}
 		watching := len(l.watches)

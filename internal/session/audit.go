@@ -46,7 +46,7 @@ func (c *Conn) auditWatches() {
 // auditNode compares a node with what each subscriber read. Had it changed in the open, its event would come
 // before the answer and leave nobody to tell.
 func (c *Conn) auditNode(path string) {
-	c.link.Observe(c.root.Absolute(path), func(stat zk.Stat, err error) {
+	c.observe(path, func(stat zk.Stat, err error) {
 		c.watches.mu.Lock()
 		defer c.watches.mu.Unlock()
 		here := c.watches.byPath[path]
@@ -54,7 +54,7 @@ func (c *Conn) auditNode(path string) {
 			return
 		}
 		for w := range here.node {
-			if w.armed && (errors.Is(err, zk.ErrNoAuth) || w.modified() != stat.Mzxid) {
+			if w.armed && (errors.Is(err, zk.ErrNoAuth) || w.modified != stat.Mzxid) {
 				w.notify(wire.Event{Type: zk.EventNotWatching, Path: path})
 				w.leave()
 			}
@@ -62,22 +62,33 @@ func (c *Conn) auditNode(path string) {
 	})
 }
 
-// auditTree compares the root's counters with the events that have arrived, which finds a hidden change of the
-// root's data or of its list of children. The first reading only sets the baseline.
-func (c *Conn) auditTree(path string, here *pathWatches, first bool) {
-	c.link.Observe(c.root.Absolute(path), func(stat zk.Stat, _ error) {
-		// This rises by one when the data is set or a child comes or goes, and jumps if the node itself does.
-		changes := stat.Czxid + int64(stat.Version) + int64(stat.Cversion)
-		c.watches.mu.Lock()
-		defer c.watches.mu.Unlock()
-		missed := !first && changes != here.changes
-		if here.changes = changes; !missed || c.watches.byPath[path] != here {
-			return
+// observe gives receive a node's metadata, zero if it is absent, in order with the events.
+func (c *Conn) observe(path string, receive wire.Answered[zk.Stat]) {
+	c.link.Stat(c.root.Absolute(path), false, func(stat zk.Stat, err error) {
+		if !wire.Transient(err) {
+			receive(stat, err)
 		}
-		event := wire.Event{Type: zk.EventNotWatching, Path: path}
-		c.fire(here, event)
-		here.notifyTree(event)
 	})
+}
+
+func (c *Conn) auditTree(path string, here *pathWatches, first bool) {
+	c.observe(path, func(stat zk.Stat, _ error) { c.compareTree(path, here, stat, first) })
+}
+
+// compareTree compares the root's counters with the events that have arrived, which finds a hidden change of the
+// root's data or of its list of children. The first reading only sets the baseline.
+func (c *Conn) compareTree(path string, here *pathWatches, stat zk.Stat, first bool) {
+	// This rises by one when the data is set or a child comes or goes, and jumps if the node itself does.
+	changes := stat.Czxid + int64(stat.Version) + int64(stat.Cversion)
+	c.watches.mu.Lock()
+	defer c.watches.mu.Unlock()
+	missed := !first && changes != here.changes
+	if here.changes = changes; !missed || c.watches.byPath[path] != here {
+		return
+	}
+	event := wire.Event{Type: zk.EventNotWatching, Path: path}
+	c.fire(here, event)
+	here.notifyTree(event)
 }
 
 // count keeps step with what an event does to the counters of the node at path.

@@ -50,9 +50,17 @@ func (c *Conn) AfterDone(f func()) (stop func() bool) { return context.AfterFunc
 // Err is nil while the connection lasts, and then a transient error.
 func (c *Conn) Err() error { return context.Cause(c.link.Context()) }
 
+// RoundTrip is the least time in which the server has answered.
+func (c *Conn) RoundTrip() time.Duration { return c.link.RoundTrip() }
+
 // Get reads a node.
 func (c *Conn) Get(path string) *async.Future[wire.Node] {
 	return c.link.Get(c.root.Absolute(path), false, nil)
+}
+
+// Stat reads a node's metadata.
+func (c *Conn) Stat(path string) *async.Future[zk.Stat] {
+	return c.link.Stat(c.root.Absolute(path), false, nil)
 }
 
 // Children lists a node's children, in no order. Keeping one name keeps the memory of them all.
@@ -105,9 +113,9 @@ func (c *Conn) OwnNodes(ctx context.Context, prefix string) ([]string, error) {
 func (c *Conn) multi(ops []wire.Op) *async.Future[wire.Txn] { return c.link.Multi(ops, c.renewal()) }
 
 // renewal goes with every transaction, so that each one that the quorum agrees on renews the lease.
-func (c *Conn) renewal() wire.Answered {
+func (c *Conn) renewal() wire.Answered[wire.Txn] {
 	base := c.provable.Load()
-	return func(err error) {
+	return func(_ wire.Txn, err error) {
 		if err == nil || wire.RefusalOf(err) != nil {
 			c.session.lease.extend(*base)
 		}

@@ -155,10 +155,10 @@ func TestSharesQueuedInAnExpiredSessionAreNeverSent(t *testing.T) {
 	require.Zero(t, writes.Load())
 }
 
-func TestShareAfterCloseFails(t *testing.T) {
+func TestShareAfterCloseIsNotSent(t *testing.T) {
 	t.Parallel()
 	conn, _ := connect(t)
 	conn.Session().Client().Close()
 	_, err := conn.Share(pairs(1, 1)[0]).Wait(testenv.Context(t))
-	require.ErrorIs(t, err, session.ErrClosed)
+	require.ErrorIs(t, err, wire.ErrNotSent)
 }

@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -24,8 +25,8 @@ type Watch struct {
 	conn     *Conn
 	path     string
 	notify   Notify
-	modified func() int64 // the Mzxid that a node's subscriber read, or zero; once armed
-	armed    bool         // its request was answered, so events from now on are news to it
+	modified int64 // the Mzxid that a node's subscriber read, or zero; once armed
+	armed    bool  // its request was answered, so events from now on are news to it
 }
 
 // watches keeps one watch for each path at the server, however many subscribers it has. Requests that add
@@ -34,6 +35,8 @@ type watches struct {
 	mu     sync.Mutex
 	byPath map[string]*pathWatches
 	trees  int // subscribers to trees, on all paths
+	// oneShotOnly is set once the server has refused a Follow its persistent watch.
+	oneShotOnly atomic.Bool
 
 	audited   time.Time
 	unaudited []string // the paths that are next
@@ -57,21 +60,16 @@ func (c *Conn) StatWatch(path string, notify Notify) (*async.Future[zk.Stat], *W
 }
 
 func watchNode[T any](c *Conn, path string, notify Notify,
-	read func(string, bool, wire.Answered) *async.Future[T], modified func(T) int64, evenIfAbsent bool,
+	read func(string, bool, wire.Answered[T]) *async.Future[T], modified func(T) int64, evenIfAbsent bool,
 ) (*async.Future[T], *Watch) {
 	c.watches.mu.Lock()
 	defer c.watches.mu.Unlock()
 	w, here := &Watch{conn: c, path: path, notify: notify}, c.share(path)
 	here.node[w] = struct{}{}
 	// Before 3.9 an ordinary watch cancels a recursive one on the same path. That one reports the same events.
-	reply := read(c.root.Absolute(path), len(here.tree) == 0, func(err error) {
-		w.answered(err == nil || evenIfAbsent && errors.Is(err, zk.ErrNoNode))
-	})
-	w.modified = func() int64 {
-		value, _ := reply.Result()
-		return modified(value)
-	}
-	return reply, w
+	return read(c.root.Absolute(path), len(here.tree) == 0, func(value T, err error) {
+		w.answered(err == nil || evenIfAbsent && errors.Is(err, zk.ErrNoNode), modified(value))
+	}), w
 }
 
 // WatchTree tells notify of every node that appears, changes or goes at or below path, until Stop.
@@ -79,17 +77,45 @@ func watchNode[T any](c *Conn, path string, notify Notify,
 func (c *Conn) WatchTree(path string, notify Notify) (wire.Ack, *Watch) {
 	c.watches.mu.Lock()
 	defer c.watches.mu.Unlock()
+	w, here := c.shareTree(path, notify)
+	added := c.link.WatchTree(c.root.Absolute(path), func(_ struct{}, err error) { w.answered(err == nil, 0) })
+	if len(here.tree) == 1 {
+		c.auditTree(path, here, true)
+	}
+	return added, w
+}
+
+// Follow is GetWatch for a subscriber that gains from the events after the first too. It must be stopped. Where
+// the server has no persistent watches, it reports only the first.
+func (c *Conn) Follow(path string, notify Notify) (*async.Future[wire.Node], *Watch) {
+	if c.watches.oneShotOnly.Load() {
+		return c.GetWatch(path, notify)
+	}
+	c.watches.mu.Lock()
+	defer c.watches.mu.Unlock()
+	w, here := c.shareTree(path, notify)
+	c.link.WatchTree(c.root.Absolute(path), func(_ struct{}, err error) {
+		if w.answered(err == nil, 0); err != nil {
+			c.watches.oneShotOnly.Store(true)
+			notify(wire.Event{Type: zk.EventNotWatching, Path: path})
+		}
+	})
+	first := len(here.tree) == 1
+	return c.link.Get(c.root.Absolute(path), false, func(node wire.Node, err error) {
+		if first && !wire.Transient(err) {
+			c.compareTree(path, here, node.Stat, true)
+		}
+	}), w
+}
+
+func (c *Conn) shareTree(path string, notify Notify) (*Watch, *pathWatches) {
 	w, here := &Watch{conn: c, path: path, notify: notify}, c.share(path)
 	if here.tree == nil {
 		here.tree = make(map[*Watch]struct{})
 	}
 	here.tree[w] = struct{}{}
 	c.watches.trees++
-	added := c.link.WatchTree(c.root.Absolute(path), func(err error) { w.answered(err == nil) })
-	if len(here.tree) == 1 {
-		c.auditTree(path, here, true)
-	}
-	return added, w
+	return w, here
 }
 
 // share readies path for one more subscriber.
@@ -102,12 +128,12 @@ func (c *Conn) share(path string) *pathWatches {
 	return here
 }
 
-func (w *Watch) answered(set bool) {
+func (w *Watch) answered(set bool, modified int64) {
 	ws := &w.conn.watches
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if here := ws.byPath[w.path]; set && here != nil {
-		w.armed, here.atServer = true, true
+		w.armed, w.modified, here.atServer = true, modified, true
 	} else if !set {
 		w.armed = true // nothing of it is in flight any more
 		w.leave()

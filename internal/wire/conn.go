@@ -71,11 +71,14 @@ type Conn struct {
 	held         []heldCall
 	largest      int // of the requests that were answered
 	filled       sync.Cond
+	idleEnded    time.Time     // when the first of pending was sent, if it found nothing ahead of it
+	quickest     time.Duration // of the round trips of such requests
 }
 
 // call is a request that awaits its reply.
 type call struct {
 	xid    int32
+	op     int32
 	size   int
 	answer func(reply)
 	fail   func(error)
@@ -230,6 +233,9 @@ func (c *Conn) receiveReply(xid int32, r reply) error {
 	}
 	if r.zxid > c.session.lastZxid.Load() {
 		c.session.lastZxid.Store(r.zxid)
+	}
+	if next.op == opAddWatch && r.code == codeMarshalling {
+		r.code = codeNoTreeWatch
 	}
 	c.checkCode(r.code)
 	next.answer(r)

@@ -20,6 +20,7 @@ var (
 	ErrTooLarge     = errors.New("too large")
 	ErrServerTooOld = errors.New("server is too old: ZooKeeper 3.6 or later is needed")
 	errMalformed    = errors.New("malformed reply")
+	errNoTreeWatch  = errors.New("the server has no persistent watches: is its watchManagerName WatchManagerOptimized?")
 )
 
 // Transient reports whether err is passing trouble, which another attempt may not meet.
@@ -27,12 +28,15 @@ func Transient(err error) bool { return errors.Is(err, ErrNotSent) || errors.Is(
 
 // ZooKeeper's result codes.
 const (
+	codeMarshalling    = -5 // also the answer to a request that made the server throw
 	codeUnimplemented  = -6
 	codeSessionExpired = -112
 	codeSessionMoved   = -118
 	codeNotReadOnly    = -119
 	// codeReplyTooLarge is our own. It stands in for a reply that was skipped unread.
 	codeReplyTooLarge = -1000
+	// codeNoTreeWatch is our own too. It stands in for codeMarshalling in answer to opAddWatch.
+	codeNoTreeWatch = -1001
 )
 
 var codeErrors = map[int32]error{
@@ -55,6 +59,7 @@ var codeErrors = map[int32]error{
 	-124:               fmt.Errorf("%w: the server requires credentials that this client does not have", zk.ErrAuthFailed),
 	-125:               fmt.Errorf("%w: the path's quota is exceeded", ErrTooLarge),
 	-127:               fmt.Errorf("%w: the server is shedding load", ErrNotSent),
+	codeNoTreeWatch:    errNoTreeWatch,
 	codeReplyTooLarge:  fmt.Errorf("%w: the reply is over the limit of %d bytes", ErrTooLarge, maxReply),
 }
 

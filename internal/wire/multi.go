@@ -91,14 +91,16 @@ func RefusalOf(err error) *RefusalError {
 }
 
 // Multi applies ops atomically. They are encoded before it returns.
-func (c *Conn) Multi(ops []Op, hook Answered) *async.Future[Txn] { return c.multi(inTurn, ops, hook) }
+func (c *Conn) Multi(ops []Op, hook Answered[Txn]) *async.Future[Txn] {
+	return c.multi(inTurn, ops, hook)
+}
 
 // UrgentMulti is Multi, but may pass requests that were made before it.
-func (c *Conn) UrgentMulti(ops []Op, hook Answered) *async.Future[Txn] {
+func (c *Conn) UrgentMulti(ops []Op, hook Answered[Txn]) *async.Future[Txn] {
 	return c.multi(urgent, ops, hook)
 }
 
-func (c *Conn) multi(order order, ops []Op, hook Answered) *async.Future[Txn] {
+func (c *Conn) multi(order order, ops []Op, hook Answered[Txn]) *async.Future[Txn] {
 	if err := c.checkMultiSize(ops); err != nil { // before copying what may be huge
 		future := async.NewFuture[Txn]()
 		future.Fail(err)

@@ -39,18 +39,18 @@ type Node struct {
 	Stat zk.Stat
 }
 
-// Answered is an optional hook that sees a reply's error on the connection's goroutine, before any later
+// Answered is an optional hook that sees a reply on the connection's goroutine, before any later
 // reply or event. It must not block. It does not run if no reply comes.
-type Answered func(error)
+type Answered[T any] func(T, error)
 
 // Ack is the future of a request whose reply carries nothing.
 type Ack = *async.Future[struct{}]
 
-func send[T any](c *Conn, op int32, body func(*encoder), parse func(int64, *decoder) (T, error), hook Answered) *async.Future[T] {
+func send[T any](c *Conn, op int32, body func(*encoder), parse func(int64, *decoder) (T, error), hook Answered[T]) *async.Future[T] {
 	return sendIn(inTurn, c, op, body, parse, hook)
 }
 
-func sendIn[T any](order order, c *Conn, op int32, body func(*encoder), parse func(int64, *decoder) (T, error), hook Answered) *async.Future[T] {
+func sendIn[T any](order order, c *Conn, op int32, body func(*encoder), parse func(int64, *decoder) (T, error), hook Answered[T]) *async.Future[T] {
 	future := async.NewFuture[T]()
 	answer := func(r reply) {
 		var value T
@@ -64,7 +64,7 @@ func sendIn[T any](order order, c *Conn, op int32, body func(*encoder), parse fu
 			}
 		}
 		if hook != nil {
-			hook(err)
+			hook(value, err)
 		}
 		future.Resolve(value, err)
 	}
@@ -93,13 +93,13 @@ func pathAndMode(path string, mode int32) func(*encoder) {
 }
 
 // Get reads a node. With watch it leaves a one-shot watch, if the node exists.
-func (c *Conn) Get(path string, watch bool, hook Answered) *async.Future[Node] {
+func (c *Conn) Get(path string, watch bool, hook Answered[Node]) *async.Future[Node] {
 	parse := func(_ int64, d *decoder) (Node, error) { return d.node(), nil }
 	return send(c, opGetData, pathAndWatch(path, watch), parse, hook)
 }
 
 // Stat reads a node's metadata. With watch it leaves a one-shot watch, even if the node is absent.
-func (c *Conn) Stat(path string, watch bool, hook Answered) *async.Future[zk.Stat] {
+func (c *Conn) Stat(path string, watch bool, hook Answered[zk.Stat]) *async.Future[zk.Stat] {
 	parse := func(_ int64, d *decoder) (zk.Stat, error) { return d.stat(), nil }
 	return send(c, opExists, pathAndWatch(path, watch), parse, hook)
 }
@@ -135,21 +135,9 @@ func (c *Conn) SetACL(path string, acl []zk.ACL) Ack {
 }
 
 // WatchTree adds a persistent watch on path and everything below it.
-func (c *Conn) WatchTree(path string, hook Answered) Ack {
+func (c *Conn) WatchTree(path string, hook Answered[struct{}]) Ack {
 	const persistentRecursive = 1
 	return send(c, opAddWatch, pathAndMode(path, persistentRecursive), parseNothing, hook)
-}
-
-// Observe is Stat with no watch, whose result is given to receive as it would be to an Answered. A node that is
-// absent has a zero Stat.
-func (c *Conn) Observe(path string, receive func(zk.Stat, error)) {
-	var stat zk.Stat
-	parse := func(_ int64, d *decoder) (struct{}, error) { stat = d.stat(); return struct{}{}, nil }
-	send(c, opExists, pathAndWatch(path, false), parse, func(err error) {
-		if !Transient(err) {
-			receive(stat, err)
-		}
-	})
 }
 
 // Unwatch removes this connection's watches on path, of every kind.

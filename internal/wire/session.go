@@ -114,7 +114,7 @@ func (s *Session) End(ctx context.Context, conn *Conn) error {
 	for {
 		if conn != nil {
 			limited, cancel := context.WithTimeoutCause(ctx, max(conn.Timeout/6, time.Second), errNoAnswer)
-			_, err := sendIn(urgent, conn, opClose, func(*encoder) {}, parseNothing, func(err error) {
+			_, err := sendIn(urgent, conn, opClose, func(*encoder) {}, parseNothing, func(_ struct{}, err error) {
 				if err == nil {
 					s.cancel(zk.ErrSessionExpired) // before zk sees the socket close and dials again
 				}

@@ -1,0 +1,199 @@
+package lock_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zkrecipes/zkrecipes"
+	"github.com/zkrecipes/zkrecipes/integration/zktest"
+	"github.com/zkrecipes/zkrecipes/internal/async"
+	"github.com/zkrecipes/zkrecipes/internal/testenv"
+	"github.com/zkrecipes/zkrecipes/lock"
+)
+
+// contender is a waiting call on a client of its own.
+type contender struct {
+	*call
+	link *zktest.Link
+}
+
+// join returns once the contender watches both its predecessor and itself.
+func (s scene) join(take recipe) contender {
+	s.Helper()
+	c, link := s.client()
+	reads := count(link, replies(zktest.OpGetData))
+	waiter := s.enqueue(take(c, dir))
+	s.awaitCount(reads, 2)
+	return contender{waiter, link}
+}
+
+func mutexLock(c *zkrecipes.Client, dir string) acquire { return lock.NewMutex(c, dir).Lock }
+func writeLock(c *zkrecipes.Client, dir string) acquire { return lock.NewRWMutex(c, dir).Lock }
+func readLock(c *zkrecipes.Client, dir string) acquire  { return lock.NewRWMutex(c, dir).RLock }
+
+func (s scene) holdAlone(take recipe) *zkrecipes.Grant {
+	s.Helper()
+	c, _ := s.client()
+	return s.hold(take(c, dir))
+}
+
+func TestBatonHandsOverWithNoRequest(t *testing.T) {
+	for name, line := range map[string][2]recipe{
+		"mutex": {mutexLock, mutexLock}, "writers": {writeLock, writeLock}, "to a reader": {writeLock, readLock},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t).far()
+			first := s.holdAlone(line[0])
+			second, third := s.join(line[0]), s.join(line[1])
+			_, resume := third.link.Hold(func(f zktest.Frame) bool { return !f.FromServer })
+			s.release(first)
+			held := second.granted()
+			require.False(t, async.IsClosed(third.done))
+			s.release(held)
+			last := third.granted()
+			assert.Greater(t, last.Token(), held.Token())
+			assert.Len(t, s.children(dir), 1)
+
+			resume()
+			testenv.Eventually(t, "the holder to watch nothing but itself", func() bool { return len(watched(third.link)) == 1 })
+			s.release(last)
+			testenv.Eventually(t, "the watches to go", func() bool { return !watching(second.link) && !watching(third.link) })
+		})
+	}
+}
+
+func TestWaiterForABatonWatchesOnlyItsPredecessorAndItself(t *testing.T) {
+	s := newScene(t).far()
+	s.holdAlone(mutexLock)
+	second, third := s.join(mutexLock), s.join(mutexLock)
+	assert.ElementsMatch(t, []string{s.root + s.nodeOf(second.link, dir), s.root + s.nodeOf(third.link, dir)}, watched(third.link))
+	third.abandon()
+	testenv.Eventually(t, "the watches to go", func() bool { return !watching(third.link) })
+}
+
+func TestWaiterThatLeavesTheLinePassesNoBaton(t *testing.T) {
+	for name, leave := range map[string]func(scene, contender){
+		"it gives up": func(_ scene, c contender) { c.abandon() },
+		"its session ends": func(_ scene, c contender) {
+			c.link.Partition()
+			c.link.Expire()
+			c.abandon()
+			c.link.Heal()
+		},
+		"it is revoked": func(s scene, c contender) {
+			_, err := s.raw.Set(s.root+s.nodeOf(c.link, dir), []byte("__REVOKE__"), -1)
+			require.NoError(s, err)
+			c.abandon()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t).far()
+			holder := s.holdAlone(mutexLock)
+			quitter, last := s.join(mutexLock), s.join(mutexLock)
+			leave(s, quitter)
+			s.awaitChildren(dir, 2)
+			s.stillWaiting(last.call)
+			s.release(holder)
+			last.granted()
+		})
+	}
+}
+
+func TestReaderPassesNoBaton(t *testing.T) {
+	s := newScene(t).far()
+	writer := s.holdAlone(writeLock)
+	slow, quick := s.join(readLock), s.join(readLock)
+	last := s.join(writeLock)
+	s.release(writer)
+	s.release(quick.granted())
+	s.stillWaiting(last.call)
+	s.release(slow.granted())
+	last.granted()
+}
+
+// A change of data uses up the waiter's watch on itself, so it does not hear of its deletion.
+func TestBatonGrantsNothingToAWaiterWithoutItsNode(t *testing.T) {
+	s := newScene(t).far()
+	first := s.holdAlone(mutexLock)
+	second, robbed, last := s.join(mutexLock), s.join(mutexLock), s.join(mutexLock)
+	node := s.nodeOf(robbed.link, dir)
+	_, resume := robbed.link.Hold(func(f zktest.Frame) bool { return !f.FromServer })
+	_, err := s.raw.Set(s.root+node, nil, -1)
+	require.NoError(t, err)
+	s.delete(node)
+	s.release(first)
+	s.release(second.granted())
+	held := last.granted()
+	s.stillWaiting(robbed.call)
+	resume()
+	s.stillWaiting(robbed.call)
+	s.release(held)
+	robbed.granted()
+}
+
+func TestBatonWhoseReplyIsLostHandsOverOnce(t *testing.T) {
+	s := newScene(t).far()
+	first := s.holdAlone(mutexLock)
+	second, third, last := s.join(mutexLock), s.join(mutexLock), s.join(mutexLock)
+	s.release(first)
+	held := second.granted()
+	second.link.Intercept(func(_ context.Context, f *zktest.Frame) {
+		if f.FromServer && len(f.Steps) == 3 {
+			second.link.Drop()
+		}
+	})
+	deletes := count(second.link, func(f zktest.Frame) bool { return f.FromServer && f.Failed && f.Write })
+	s.release(held)
+	s.awaitCount(deletes, 1) // the repeat, which finds the node gone
+	held = third.granted()
+	s.stillWaiting(last.call)
+	s.release(held)
+	s.release(last.granted())
+	assert.Empty(t, s.children(dir))
+}
+
+func TestReleaseWhoseBatonsWouldNotFitARequestSucceeds(t *testing.T) {
+	s := newScene(t).far()
+	longPaths := func(c *zkrecipes.Client, dir string) acquire {
+		paths := []string{dir}
+		for i := range 100 {
+			paths = append(paths, fmt.Sprint("/long/", i, strings.Repeat("x", 3900)))
+		}
+		return allOf(c, paths...)
+	}
+	first := s.holdAlone(longPaths)
+	c, _ := s.client()
+	second := s.enqueue(longPaths(c, dir))
+	s.stillWaiting(second)
+	s.release(first)
+	s.release(second.granted())
+	assert.Empty(t, s.children(dir))
+}
+
+func TestServerWithoutPersistentWatchesStillHandsOver(t *testing.T) {
+	t.Parallel()
+	server := zktest.Start(t, zktest.WithJVMFlags("-Dzookeeper.watchManagerName=org.apache.zookeeper.server.watch.WatchManagerOptimized"))
+	s := scene{server: server, root: "/app", raw: testenv.RawTo(t, server.Address(0), new(net.Dialer).DialContext)}.in(t).far()
+	first := s.holdAlone(mutexLock)
+	second, third := s.join(mutexLock), s.join(mutexLock)
+	s.release(first)
+	held := second.granted()
+	s.stillWaiting(third.call)
+	s.release(held)
+	third.granted()
+
+	const large = 17
+	c, _ := s.client()
+	permits := lock.NewSemaphore(c, "/permits", large)
+	for range large {
+		s.hold(permits.Acquire)
+	}
+	_, err := permits.Acquire(s.ctx)
+	require.ErrorContains(t, err, "the server has no persistent watches")
+}
