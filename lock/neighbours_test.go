@@ -1,6 +1,9 @@
 package lock_test
 
 import (
+	"bytes"
+	"context"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -52,10 +55,16 @@ func TestOwnClientsWaiterStartsBeforeTheDeleteCommits(t *testing.T) {
 func TestReleaseWaitsForTheNodeThatItsHolderPassed(t *testing.T) {
 	s := newScene(t)
 	mutex, link := s.mutex()
-	first := s.hold(mutex.Lock) // it made the directory, so its first attempt to leave is refused
+	first := s.hold(mutex.Lock)
 	reads := count(link, replies(zktest.OpGetData))
 	near := s.enqueue(mutex.Lock)
 	s.awaitCount(reads, 3)
+	var refused atomic.Bool
+	link.Intercept(func(_ context.Context, f *zktest.Frame) {
+		if f.Write && !f.FromServer && !refused.Swap(true) { // the first attempt to leave names a node that is not there
+			f.Bytes = bytes.Replace(f.Bytes, []byte("-lock-"), []byte("-gone-"), 1)
+		}
+	})
 	link.Delay(20 * time.Millisecond)
 	released := make(chan error, 1)
 	go func() { released <- first.Release(s.ctx) }()

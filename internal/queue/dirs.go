@@ -6,6 +6,11 @@ const (
 	dirsPerGeneration = 128
 	// hotUses is how often a directory is used, while remembered, before it is worth leaving in place.
 	hotUses = 3
+	// mostLean keeps a few exceptions from turning the guess about all unknown directories.
+	mostLean = 4
+	// wrongGuess is what one costs, in the reads that would have prevented it: it gets a whole group refused.
+	wrongGuess = 16
+	mostDoubt  = 4 * wrongGuess
 )
 
 // dirs remembers the directories used lately, to guess whether a create must make its directory too.
@@ -13,8 +18,8 @@ const (
 type dirs struct {
 	mu            sync.Mutex
 	recent, older map[string]*dirMemo
-	// strangersMissing is what was found the last time that an unknown directory was used.
-	strangersMissing bool
+	lean          int // above zero if unknown directories have mostly been missing lately
+	doubt         int // rises with wrong guesses, and falls with right ones
 }
 
 type dirMemo struct {
@@ -24,38 +29,61 @@ type dirMemo struct {
 	front string
 }
 
-// use notes that a node is about to be created in dir, and guesses whether dir is missing.
-func (d *dirs) use(dir string) (memo *dirMemo, missing bool) {
+// guess is whether a directory is missing.
+type guess struct {
+	missing  bool
+	uses     int  // of the directory, with this one; 1 if it was unknown
+	unproven bool // it was unknown, or this session had removed it
+	doubtful bool // such guesses have often been wrong lately, so look first
+}
+
+// use notes that a node is about to be created in dir.
+func (d *dirs) use(dir string) (*dirMemo, guess) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if memo = d.recent[dir]; memo == nil {
+	memo := d.recent[dir]
+	if memo == nil {
 		if memo = d.older[dir]; memo == nil {
-			memo = &dirMemo{exists: !d.strangersMissing}
+			memo = &dirMemo{exists: d.lean <= 0}
 		}
 		if d.recent == nil || len(d.recent) == dirsPerGeneration {
 			d.older, d.recent = d.recent, make(map[string]*dirMemo)
 		}
 		d.recent[dir] = memo
 	}
-	missing, memo.exists = !memo.exists, true
 	memo.uses++
-	return memo, missing
+	g := guess{missing: !memo.exists, uses: memo.uses}
+	g.unproven = g.uses == 1 || g.missing
+	g.doubtful = g.unproven && d.doubt > wrongGuess
+	memo.exists = true
+	return memo, g
 }
 
-// learn notes whether a directory turned out to be missing.
-func (d *dirs) learn(memo *dirMemo, wasMissing bool) {
+// learn compares a guess with what was found.
+func (d *dirs) learn(g guess, wasMissing bool) {
+	if !g.unproven {
+		return
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if memo.uses == 1 {
-		d.strangersMissing = wasMissing
+	if g.missing == wasMissing {
+		d.doubt = max(d.doubt-1, 0)
+	} else {
+		d.doubt = min(d.doubt+wrongGuess, mostDoubt)
+	}
+	if g.uses == 1 && wasMissing {
+		d.lean = min(d.lean+1, mostLean)
+	} else if g.uses == 1 {
+		d.lean = max(d.lean-1, -mostLean)
 	}
 }
 
-// retire reports whether a directory that a ticket made should go with the ticket, and expects it to.
-func (d *dirs) retire(memo *dirMemo) bool {
+// retire reports whether a directory that a ticket made should go with the ticket, and expects it to. A later
+// ticket of the session is probably still in it, which would get the removal and its whole group refused.
+func (d *dirs) retire(memo *dirMemo, made guess) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	memo.exists = memo.uses >= hotUses
+	memo.exists = memo.uses >= hotUses || memo.uses > made.uses
 	return !memo.exists
 }
 

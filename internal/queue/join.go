@@ -9,6 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zkrecipes/zkrecipes"
+	"github.com/zkrecipes/zkrecipes/internal/async"
 	"github.com/zkrecipes/zkrecipes/internal/session"
 	"github.com/zkrecipes/zkrecipes/internal/wire"
 	"github.com/zkrecipes/zkrecipes/internal/zpath"
@@ -24,6 +25,7 @@ func (t *ticket) join(ctx context.Context, conn *session.Conn) error {
 		t.unsure = false
 	}
 	if t.places[0].node == "" {
+		t.chooseDirs(conn)
 		if err := t.wanted.Err(); err != nil {
 			return context.Cause(t.wanted)
 		}
@@ -62,13 +64,27 @@ func (p *place) createOp() session.Op {
 	}
 }
 
-// createShared guesses which directories are missing, and takes one round trip, listing included.
+// chooseDirs decides which directories to make along with the nodes. A look that fails leaves the guess standing.
+func (t *ticket) chooseDirs(conn *session.Conn) {
+	looks := make(map[*place]*async.Future[zk.Stat])
+	for _, p := range t.places {
+		p.memo, p.guess = t.desk.dirs.use(p.Dir)
+		if p.madeDir = p.guess.missing && p.Dir != "/"; p.guess.doubtful {
+			looks[p] = conn.Stat(p.Dir)
+		}
+	}
+	for p, look := range looks {
+		if _, err := look.Wait(t.wanted); err == nil || errors.Is(err, zkrecipes.ErrNoNode) {
+			p.madeDir = err != nil
+		}
+	}
+}
+
+// createShared takes one round trip, listing included.
 func (t *ticket) createShared(ctx context.Context, conn *session.Conn) error {
 	share := session.Share{Turns: t.seal()}
 	for _, p := range t.places {
-		var missing bool
-		p.memo, missing = t.desk.dirs.use(p.Dir)
-		if p.madeDir = missing && p.Dir != "/"; p.madeDir {
+		if p.madeDir {
 			share.Ops = append(share.Ops, session.Op{Kind: session.OpCreate, Path: p.Dir, Flags: p.dirFlags()})
 		} else {
 			share.List = append(share.List, p.Dir)
@@ -87,6 +103,7 @@ func (t *ticket) createShared(ctx context.Context, conn *session.Conn) error {
 		} else {
 			p.listing, listings = listings[0], listings[1:]
 		}
+		t.desk.dirs.learn(p.guess, p.madeDir)
 		p.created(results[0].Name)
 		results = results[1:]
 	}
@@ -110,7 +127,7 @@ func (t *ticket) createAlone(ctx context.Context, conn *session.Conn) error {
 	slices.Sort(done.Parents)
 	for i, p := range t.places {
 		_, p.madeDir = slices.BinarySearch(done.Parents, p.Dir)
-		t.desk.dirs.learn(p.memo, p.madeDir)
+		t.desk.dirs.learn(p.guess, p.madeDir)
 		if p.created(done.Results[i].Name); p.stale {
 			p.listing = conn.Children(p.Dir)
 		}

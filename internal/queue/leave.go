@@ -90,7 +90,7 @@ func (d *departure) removeShared(ctx context.Context, conn *session.Conn) error 
 		if d.baton {
 			share.Ops = append(share.Ops, p.batonOps()...)
 		}
-		if p.madeDir && p.dirFlags() == zk.FlagContainer && d.dirs.retire(p.memo) {
+		if p.madeDir && p.dirFlags() == zk.FlagContainer && d.dirs.retire(p.memo, p.guess) {
 			share.Ops = append(share.Ops, session.Op{Kind: session.OpDelete, Path: p.Dir, Version: 0})
 		}
 	}

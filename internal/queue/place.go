@@ -25,6 +25,7 @@ const (
 type place struct {
 	Spec
 	memo    *dirMemo
+	guess   guess
 	prefix  string // the node's name before its sequence number
 	self    contender
 	node    string // its path, or empty if it is not known to exist
