@@ -54,9 +54,7 @@ func (e *Election) Run(ctx context.Context, lead func(context.Context, *zkrecipe
 
 // cancellation reports whether err says no more than that lead was told to stop.
 func cancellation(ctx context.Context, err error) bool {
-	return err == nil || slices.ContainsFunc(
-		[]error{context.Canceled, ctx.Err(), context.Cause(ctx), errSteppedDown, zkrecipes.ErrLost},
-		func(stop error) bool { return errors.Is(err, stop) })
+	return async.OnlyStopped(ctx, err, errSteppedDown, zkrecipes.ErrLost)
 }
 
 // serve runs one term. It returns lead's result, and whether the term was cut short with another to follow.
@@ -81,7 +79,7 @@ func (e *Election) serve(ctx context.Context, grant *zkrecipes.Grant, lead func(
 		return nil
 	})
 	if errors.Is(ended, zkrecipes.ErrClosed) {
-		if cancellation(ctx, err) || errors.Is(err, zkrecipes.ErrClosed) {
+		if async.OnlyStopped(ctx, err, errSteppedDown, zkrecipes.ErrLost, zkrecipes.ErrClosed) {
 			return false, ended
 		}
 		return false, errors.Join(err, ended)

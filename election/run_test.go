@@ -19,17 +19,21 @@ var errFlush = errors.New("cannot flush")
 
 func TestRunResult(t *testing.T) {
 	t.Parallel()
+	both := fmt.Errorf("shut down: %w", errors.Join(context.Canceled, errFlush))
 	for name, c := range map[string]struct {
 		cancelled     bool
 		returns, want error
 	}{
-		"lead finishes":                   {},
-		"lead fails":                      {returns: errFlush, want: errFlush},
-		"lead's own context is cancelled": {returns: context.Canceled, want: context.Canceled},
-		"lead loses another grant":        {returns: zkrecipes.ErrLost, want: zkrecipes.ErrLost},
-		"cancelled":                       {cancelled: true},
-		"cancelled, and lead says so":     {cancelled: true, returns: fmt.Errorf("query: %w", context.Canceled)},
-		"cancelled, and lead fails":       {cancelled: true, returns: errFlush, want: errFlush},
+		"lead finishes":                     {},
+		"lead fails":                        {returns: errFlush, want: errFlush},
+		"lead's own context is cancelled":   {returns: context.Canceled, want: context.Canceled},
+		"lead loses another grant":          {returns: zkrecipes.ErrLost, want: zkrecipes.ErrLost},
+		"cancelled":                         {cancelled: true},
+		"cancelled, and lead says so":       {cancelled: true, returns: fmt.Errorf("query: %w", context.Canceled)},
+		"cancelled, and lead fails":         {cancelled: true, returns: errFlush, want: errFlush},
+		"cancelled, and lead says both":     {cancelled: true, returns: both, want: both},
+		"cancelled, and lead says so twice": {cancelled: true, returns: errors.Join(context.Canceled, zkrecipes.ErrLost)},
+		"cancelled in mid-write":            {cancelled: true, returns: fmt.Errorf("%w: %w", zkrecipes.ErrUnknownOutcome, context.Canceled)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -2,7 +2,6 @@ package shard
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -99,7 +98,7 @@ func (s *Shard) supervise(started func()) {
 			err = m.work(s.ctx, s)
 		}
 		if s.ctx.Err() != nil || s.grant.Err() != nil {
-			if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, context.Cause(s.ctx)) {
+			if !async.OnlyStopped(s.ctx, err) {
 				m.log.Warn("handler failed while stopping", zap.Int("shard", s.number), zap.Error(err))
 			}
 			return
