@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zkrecipes/zkrecipes"
+	"github.com/zkrecipes/zkrecipes/barrier"
 	"github.com/zkrecipes/zkrecipes/integration/zktest"
 	"github.com/zkrecipes/zkrecipes/internal/testenv"
 )
@@ -69,6 +71,28 @@ func TestCallsFailWhileAReconnectIsRefusedAndThenRecover(t *testing.T) {
 	require.ErrorIs(t, c.Sync(ctx), zkrecipes.ErrAuthFailed)
 	mend()
 	testenv.Eventually(t, "the client to be let in", func() bool { return c.Sync(ctx) == nil })
+}
+
+func TestPartyThatIsRefusedAReconnectWithdrawsOnceLetIn(t *testing.T) {
+	t.Parallel()
+	ctx := testenv.Context(t)
+	c, link := testenv.Client(t, as("ann"))
+	observer, _ := testenv.Client(t, as("ann"))
+	present := func() bool {
+		names, err := observer.Children(ctx, "/barrier")
+		require.NoError(t, err)
+		return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "party-") })
+	}
+	entered := background(func() error { return barrier.NewDouble(c, "/barrier", 2).Enter(ctx) })
+	testenv.Eventually(t, "the party to arrive", present)
+	session := link.SessionID()
+
+	mend := link.Intercept(func(_ context.Context, f *zktest.Frame) { spoilProof(f) })
+	link.Drop()
+	require.ErrorIs(t, testenv.Receive(t, entered), zkrecipes.ErrAuthFailed)
+	mend()
+	testenv.Eventually(t, "the party to withdraw", func() bool { return !present() })
+	require.Equal(t, session, link.SessionID())
 }
 
 func TestOneServersRefusalOfAReconnectFailsNoCall(t *testing.T) {

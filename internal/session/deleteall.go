@@ -44,7 +44,7 @@ func (c *Conn) DeleteAll(ctx context.Context, path string) error {
 func (c *Conn) listLevel(ctx context.Context, level []string) ([]string, error) {
 	var below []string
 	// Few enough that even the longest paths fit one request.
-	perRequest := max(1, c.RequestLimit()/(len(c.root)+len(slices.MaxFunc(level, byLength))+32))
+	perRequest := max(1, c.RequestLimit()/2/c.ReadSize(slices.MaxFunc(level, byLength)))
 	for dirs := range slices.Chunk(level, min(deleteWindow, perRequest)) {
 		reads := make([]wire.Read, len(dirs))
 		for i, dir := range dirs {
