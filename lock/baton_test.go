@@ -1,12 +1,17 @@
 package lock_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/go-zookeeper/zk"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -42,6 +47,8 @@ func (s scene) holdAlone(take recipe) *zkrecipes.Grant {
 	c, _ := s.client()
 	return s.hold(take(c, dir))
 }
+
+func isBaton(f zktest.Frame) bool { return len(f.Steps) == 3 }
 
 func TestBatonHandsOverWithNoRequest(t *testing.T) {
 	for name, line := range map[string][2]recipe{
@@ -105,13 +112,98 @@ func TestWaiterThatLeavesTheLinePassesNoBaton(t *testing.T) {
 	}
 }
 
+func TestPredecessorThatIsPutBackIsNoBaton(t *testing.T) {
+	s := newScene(t).far()
+	holder := s.holdAlone(mutexLock)
+	quitter, last := s.join(mutexLock), s.join(mutexLock)
+	node := s.nodeOf(quitter.link, dir)
+	_, resume := last.link.Hold(func(f zktest.Frame) bool { return !f.FromServer })
+	quitter.abandon()
+	s.awaitChildren(dir, 2)
+	s.create(node, zk.FlagPersistent)
+	s.stillWaiting(last.call)
+
+	resume()
+	testenv.Eventually(t, "it to follow the new node", func() bool { return slices.Contains(watched(last.link), s.root+node) })
+	s.stillWaiting(last.call)
+	s.delete(node)
+	testenv.Eventually(t, "it to move on", func() bool { return !slices.Contains(watched(last.link), s.root+node) })
+	s.delete(s.create(node, zk.FlagPersistent))
+	s.stillWaiting(last.call)
+	s.release(holder)
+	last.granted()
+}
+
+func TestPredecessorsChildIsNotThePredecessor(t *testing.T) {
+	s := newScene(t).far()
+	holder := s.holdAlone(mutexLock)
+	for range 70 { // in a crowd, a waiter does not ask again after one that it has seen go
+		s.create(dir+"/stray", zk.FlagSequence)
+	}
+	byHand := s.create(dir+"/maintenance-lock-", zk.FlagSequence)
+	note := s.create(byHand+"/note", zk.FlagPersistent)
+	last := s.join(mutexLock)
+	s.delete(note)
+	s.release(holder)
+	s.stillWaiting(last.call)
+	s.delete(byHand)
+	last.granted()
+}
+
+func TestHolderThatStartedEarlyPassesNoBatonOverItsNeighbour(t *testing.T) {
+	s := newScene(t).far()
+	m, link := s.mutex()
+	reads := count(link, replies(zktest.OpGetData))
+	first := s.hold(m.Lock)
+	passed := s.root + s.nodeOf(link, dir)
+	near := s.enqueue(m.Lock)
+	s.awaitCount(reads, 3)
+	other := s.join(mutexLock)
+	var tried atomic.Bool
+	link.Hold(refusedWrites) // so that the second release overtakes the first one's repeat
+	link.Intercept(func(_ context.Context, f *zktest.Frame) {
+		if !f.FromServer && f.Path == passed && f.Write && f.Steps[0].Op == zktest.OpDelete && !tried.Swap(true) {
+			f.Bytes = bytes.Replace(f.Bytes, []byte("-lock-"), []byte("-gone-"), 1)
+		}
+	})
+	var releases sync.WaitGroup
+	releases.Go(func() { assert.NoError(t, first.Release(s.ctx)) })
+	second := near.granted()
+	releases.Go(func() { assert.NoError(t, second.Release(s.ctx)) })
+	s.awaitChildren(dir, 2)
+	s.stillWaiting(other.call)
+	link.Drop()
+	other.granted()
+	releases.Wait()
+}
+
+func TestWaiterWhoseNodeWasDeletedUnseenDoesNotKeepAGrant(t *testing.T) {
+	s := newScene(t).far()
+	first := s.holdAlone(mutexLock)
+	second, robbed := s.join(mutexLock), s.join(mutexLock)
+	node := s.nodeOf(robbed.link, dir)
+	robbed.link.Intercept(func(_ context.Context, f *zktest.Frame) {
+		if f.Op == zktest.OpEvent && f.Path == s.root+node { // as a server does for a node that has become unreadable
+			f.Bytes = nil
+		}
+	})
+	s.delete(node)
+	s.release(first)
+	s.release(second.granted())
+	if grant := robbed.granted(); s.nodeOf(robbed.link, dir) == "" { // or it happened to list, and queued again
+		s.lost(grant)
+	}
+}
+
 func TestReaderPassesNoBaton(t *testing.T) {
 	s := newScene(t).far()
 	writer := s.holdAlone(writeLock)
 	slow, quick := s.join(readLock), s.join(readLock)
 	last := s.join(writeLock)
+	batons := count(quick.link, isBaton)
 	s.release(writer)
 	s.release(quick.granted())
+	assert.Zero(t, batons.Load())
 	s.stillWaiting(last.call)
 	s.release(slow.granted())
 	last.granted()
@@ -144,11 +236,11 @@ func TestBatonWhoseReplyIsLostHandsOverOnce(t *testing.T) {
 	s.release(first)
 	held := second.granted()
 	second.link.Intercept(func(_ context.Context, f *zktest.Frame) {
-		if f.FromServer && len(f.Steps) == 3 {
+		if f.FromServer && isBaton(*f) {
 			second.link.Drop()
 		}
 	})
-	deletes := count(second.link, func(f zktest.Frame) bool { return f.FromServer && f.Failed && f.Write })
+	deletes := count(second.link, refusedWrites)
 	s.release(held)
 	s.awaitCount(deletes, 1) // the repeat, which finds the node gone
 	held = third.granted()

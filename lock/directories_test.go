@@ -7,7 +7,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/zkrecipes/zkrecipes"
 	"github.com/zkrecipes/zkrecipes/integration/zktest"
 	"github.com/zkrecipes/zkrecipes/lock"
 )
@@ -44,10 +46,9 @@ func TestOddDirectoryCostsOneRefusalAndNoLooks(t *testing.T) {
 	assert.LessOrEqual(t, looks, int64(3)) // likewise
 }
 
-func TestLookThatIsLostOrCancelledLeavesNothing(t *testing.T) {
-	s := newScene(t)
+// doubtfulClient has guessed wrongly so often that it looks first.
+func (s scene) doubtfulClient() (*zkrecipes.Client, *zktest.Link) {
 	c, link := s.client()
-	looked := count(link, requests(zktest.OpExists))
 	for key := range 10 {
 		path := fmt.Sprint("/keys/", key)
 		if key%2 == 0 {
@@ -55,10 +56,27 @@ func TestLookThatIsLostOrCancelledLeavesNothing(t *testing.T) {
 		}
 		s.release(s.hold(lock.NewMutex(c, path).Lock))
 	}
-	before := looked.Load()
+	return c, link
+}
+
+func TestLookNeverMakesTheChrootALocksOwn(t *testing.T) {
+	s := newScene(t)
+	c, _ := s.doubtfulClient()
+	require.NoError(t, c.DeleteAll(s.ctx, "/"))
+	s.delete("")
+	s.release(s.hold(lock.NewMutex(c, "/").Lock))
+	exists, _, err := s.raw.Exists(s.root)
+	require.NoError(t, err)
+	assert.True(t, exists)
+}
+
+func TestLookThatIsLostOrCancelledLeavesNothing(t *testing.T) {
+	s := newScene(t)
+	c, link := s.doubtfulClient()
+	looked := count(link, requests(zktest.OpExists))
 	link.Hold(replies(zktest.OpExists))
 	cancelled, lost := s.start(lock.NewMutex(c, "/keys/cancelled").Lock), s.start(lock.NewMutex(c, "/keys/lost").Lock)
-	s.awaitCount(looked, int(before)+2)
+	s.awaitCount(looked, 2)
 	cancelled.abandon()
 	link.Drop()
 	s.release(lost.granted())

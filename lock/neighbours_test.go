@@ -25,8 +25,8 @@ func TestOwnClientsWaiterStartsBeforeTheDeleteCommits(t *testing.T) {
 			s := newScene(t)
 			mutex, link := s.mutex()
 			other, _ := s.mutex()
-			first := s.hold(mutex.Lock)
 			reads := count(link, replies(zktest.OpGetData))
+			first := s.hold(mutex.Lock)
 			near, far := s.enqueue(mutex.Lock), s.enqueue(other.Lock)
 			s.awaitCount(reads, 3) // both own nodes are watched, and the predecessor
 
@@ -55,8 +55,8 @@ func TestOwnClientsWaiterStartsBeforeTheDeleteCommits(t *testing.T) {
 func TestReleaseWaitsForTheNodeThatItsHolderPassed(t *testing.T) {
 	s := newScene(t)
 	mutex, link := s.mutex()
-	first := s.hold(mutex.Lock)
 	reads := count(link, replies(zktest.OpGetData))
+	first := s.hold(mutex.Lock)
 	near := s.enqueue(mutex.Lock)
 	s.awaitCount(reads, 3)
 	var refused atomic.Bool

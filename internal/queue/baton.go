@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zkrecipes/zkrecipes/internal/async"
 	"github.com/zkrecipes/zkrecipes/internal/session"
 	"github.com/zkrecipes/zkrecipes/internal/wire"
 )
@@ -14,10 +15,12 @@ import (
 // A predecessor that has gone may only have given up waiting, so its successor must read the line again. The baton
 // spares that round trip. An exclusive holder deletes its node, makes it again and deletes it again, in one
 // transaction. No reader ever finds the second node, and a one-shot watch reports only the first delete, but a
-// persistent watch on the predecessor reports the create.
+// persistent watch on the predecessor reports all three steps.
 //
-// That proves the line ahead finished, because nothing else makes a contender's name a second time. A change of data
-// would prove nothing: anyone may write to a waiter's node, as Curator's Revoker does.
+// That proves the line ahead finished, because nothing else does that to a contender. Less would prove nothing: anyone
+// may write to a waiter's node, as Curator's Revoker does, and an operator may put back one that was deleted.
+
+var batonEvents = [...]zk.EventType{zk.EventNodeDeleted, zk.EventNodeCreated, zk.EventNodeDeleted}
 
 var errBaton = errors.New("the predecessor has held and released")
 
@@ -28,9 +31,9 @@ const farServer = time.Millisecond
 func (v *vigil) usesBaton() bool { return v.places[0].Election || v.conn.RoundTrip() >= farServer }
 
 // batonOps follow the delete of a node that has been at the front. If it had no wait, its successor saw only it
-// ahead, and needs none.
+// ahead, and needs none. Nor may another client start before a node that this one passed has gone.
 func (p *place) batonOps() []session.Op {
-	if p.Mode.shared() || !p.waited {
+	if p.Mode.shared() || !p.waited || p.passed != nil && !async.IsClosed(p.passed) {
 		return nil
 	}
 	return []session.Op{{Kind: session.OpCreate, Path: p.node, Flags: zk.FlagEphemeral}, session.Delete(p.node)}
@@ -43,12 +46,15 @@ func (p *place) needsBaton(blocker contender) bool {
 
 // follow is watch for a predecessor that may pass the baton, which ends the wait with errBaton.
 func (v *vigil) follow(path string, endWait context.CancelCauseFunc) *nodeWatch {
-	v.followed.Stop()
 	w := &nodeWatch{path: path, wake: v.wake}
+	var latest [len(batonEvents)]zk.EventType
 	w.read, v.followed = v.conn.Follow(path, func(event wire.Event) {
-		if event.Type == zk.EventNodeCreated && event.Path == path {
+		if event.Path != path { // a contender that was made by hand can have children
+			return
+		}
+		if latest = [...]zk.EventType{latest[1], latest[2], event.Type}; latest == batonEvents {
 			endWait(errBaton)
-		} else {
+		} else if event.Type != zk.EventNodeCreated {
 			w.note(event)
 		}
 	})

@@ -69,7 +69,7 @@ func (t *ticket) chooseDirs(conn *session.Conn) {
 	looks := make(map[*place]*async.Future[zk.Stat])
 	for _, p := range t.places {
 		p.memo, p.guess = t.desk.dirs.use(p.Dir)
-		if p.madeDir = p.guess.missing && p.Dir != "/"; p.guess.doubtful {
+		if p.madeDir = p.guess.missing && p.Dir != "/"; p.guess.doubtful && p.Dir != "/" {
 			looks[p] = conn.Stat(p.Dir)
 		}
 	}

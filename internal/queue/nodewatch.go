@@ -43,6 +43,9 @@ func (w *nodeWatch) note(event wire.Event) {
 	w.wake.Raise()
 }
 
+// doubt makes the node count as changed, unless more is known.
+func (w *nodeWatch) doubt() { w.event.CompareAndSwap(0, int32(zk.EventNotWatching)) }
+
 // noteRead wakes nobody for a node that is there, since that is no news.
 func (w *nodeWatch) noteRead() {
 	if _, err := w.read.Result(); err != nil {

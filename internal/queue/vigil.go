@@ -80,8 +80,7 @@ func (v *vigil) await(ctx context.Context, done <-chan struct{}) error {
 	case <-v.wake:
 	case <-v.lasted.C:
 		if v.holding {
-			v.followed.Stop()
-			v.announceFront()
+			v.settleIn()
 		}
 		v.watchOwn()
 	case <-v.conn.Done():
@@ -89,6 +88,16 @@ func (v *vigil) await(ctx context.Context, done <-chan struct{}) error {
 		return context.Cause(ctx)
 	}
 	return v.checkOwn()
+}
+
+// settleIn does what a brief hold goes without.
+func (v *vigil) settleIn() {
+	v.followed.Stop()
+	v.announceFront()
+	// A grant with no listing rests on these watches, and a server sends no event for a node that it hides.
+	for _, w := range v.own {
+		w.doubt()
+	}
 }
 
 // announceFront rewrites a contended holder's data unchanged. That makes its successor list the line and keep
@@ -119,6 +128,7 @@ func (v *vigil) checkOwn() error {
 			return errNodeGone
 		case state == changed:
 			v.own[i] = v.watch(w.path)
+			w.watch.Stop()
 		}
 	}
 	return v.conn.Err()

@@ -23,8 +23,9 @@ func (t *ticket) awaitFront(ctx context.Context, p *place) error {
 	defer endWait(nil)
 	err := t.moveUp(wait, p, endWait)
 	if errors.Is(err, errBaton) {
-		p.reachFront()
-		err = t.vigil.confirmOwn(ctx)
+		if err = t.vigil.confirmOwn(ctx); err == nil { // on this connection: the next may lag behind its events
+			p.reachFront()
+		}
 	}
 	if err == nil && !p.Mode.shared() {
 		t.desk.dirs.setFront(p.memo, p.self.name)
@@ -85,12 +86,15 @@ func (l *predecessors) await(ctx context.Context) error {
 	var near neighbour
 	for _, blocker := range l.place.blockers() {
 		path := zpath.Join(l.place.Dir, blocker.name)
-		switch near = l.neighbours.of(path); {
-		case slices.ContainsFunc(l.watches, func(w *nodeWatch) bool { return w.path == path }):
-		case near.finished == nil && l.place.needsBaton(blocker) && l.vigil.usesBaton():
+		near = l.neighbours.of(path)
+		if slices.ContainsFunc(l.watches, func(w *nodeWatch) bool { return w.path == path }) {
+			continue
+		}
+		l.vigil.followed.Stop()
+		if near.finished == nil && l.place.needsBaton(blocker) && l.vigil.usesBaton() {
 			l.watches = append(l.watches, l.vigil.follow(path, l.endWait))
 			l.vigil.watchOwn()
-		default:
+		} else {
 			l.watches = append(l.watches, l.vigil.watch(path))
 		}
 	}

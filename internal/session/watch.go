@@ -96,7 +96,7 @@ func (c *Conn) Follow(path string, notify Notify) (*async.Future[wire.Node], *Wa
 	w, here := c.shareTree(path, notify)
 	c.link.WatchTree(c.root.Absolute(path), func(_ struct{}, err error) {
 		if w.answered(err == nil, 0); err != nil {
-			c.watches.oneShotOnly.Store(true)
+			c.watches.oneShotOnly.Store(!wire.Transient(err))
 			notify(wire.Event{Type: zk.EventNotWatching, Path: path})
 		}
 	})
