@@ -160,7 +160,7 @@ func TestHolderThatStartedEarlyPassesNoBatonOverItsNeighbour(t *testing.T) {
 	s.awaitCount(reads, 3)
 	other := s.join(mutexLock)
 	var tried atomic.Bool
-	link.Hold(refusedWrites) // so that the second release overtakes the first one's repeat
+	caught, _ := link.Hold(refusedWrites) // so that the second release overtakes the first one's repeat
 	link.Intercept(func(_ context.Context, f *zktest.Frame) {
 		if !f.FromServer && f.Path == passed && f.Write && f.Steps[0].Op == zktest.OpDelete && !tried.Swap(true) {
 			f.Bytes = bytes.Replace(f.Bytes, []byte("-lock-"), []byte("-gone-"), 1)
@@ -170,6 +170,7 @@ func TestHolderThatStartedEarlyPassesNoBatonOverItsNeighbour(t *testing.T) {
 	releases.Go(func() { assert.NoError(t, first.Release(s.ctx)) })
 	second := near.granted()
 	releases.Go(func() { assert.NoError(t, second.Release(s.ctx)) })
+	testenv.Receive(t, caught)
 	s.awaitChildren(dir, 2)
 	s.stillWaiting(other.call)
 	link.Drop()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zkrecipes/zkrecipes"
 	"github.com/zkrecipes/zkrecipes/integration/zktest"
+	"github.com/zkrecipes/zkrecipes/internal/testenv"
 	"github.com/zkrecipes/zkrecipes/lock"
 )
 
@@ -74,9 +75,10 @@ func TestLookThatIsLostOrCancelledLeavesNothing(t *testing.T) {
 	s := newScene(t)
 	c, link := s.doubtfulClient()
 	looked := count(link, requests(zktest.OpExists))
-	link.Hold(replies(zktest.OpExists))
+	caught, _ := link.Hold(replies(zktest.OpExists))
 	cancelled, lost := s.start(lock.NewMutex(c, "/keys/cancelled").Lock), s.start(lock.NewMutex(c, "/keys/lost").Lock)
 	s.awaitCount(looked, 2)
+	testenv.Receive(t, caught)
 	cancelled.abandon()
 	link.Drop()
 	s.release(lost.granted())
