@@ -210,6 +210,24 @@ func TestReaderPassesNoBaton(t *testing.T) {
 	last.granted()
 }
 
+func TestCallsThatShareANodePassNoBaton(t *testing.T) {
+	s := newScene(t).far()
+	holder := s.holdAlone(mutexLock)
+	m, link := s.mutex()
+	sent, resume := link.Hold(requests(zktest.OpMulti))
+	first := s.start(m.Lock)
+	testenv.Receive(t, sent)
+	second, third := s.start(m.Lock), s.start(m.Lock)
+	resume()
+	s.awaitChildren(dir, 3)
+	s.release(holder)
+	s.release(first.granted())
+	batons := count(link, isBaton)
+	s.release(second.granted())
+	s.release(third.granted())
+	assert.Zero(t, batons.Load())
+}
+
 // A change of data uses up the waiter's watch on itself, so it does not hear of its deletion.
 func TestBatonGrantsNothingToAWaiterWithoutItsNode(t *testing.T) {
 	s := newScene(t).far()

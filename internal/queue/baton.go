@@ -27,8 +27,12 @@ var errBaton = errors.New("the predecessor has held and released")
 // farServer is the round trip from which the baton saves a busy lock more than its requests and events cost.
 const farServer = time.Millisecond
 
-// usesBaton is always true of an election, whose hand-overs are too few for that cost to count.
-func (v *vigil) usesBaton() bool { return v.places[0].Election || v.conn.RoundTrip() >= farServer }
+// usesBaton is always true of an election, whose hand-overs are too few for that cost to count. Calls that share nodes
+// are faster without it: a quick successor gets its nodes in between theirs, which splits them over ever more.
+func (v *vigil) usesBaton() bool {
+	first := v.places[0]
+	return first.Election || !first.sharing && v.conn.RoundTrip() >= farServer
+}
 
 // batonOps follow the delete of a node that has been at the front. If it had no wait, its successor saw only it
 // ahead, and needs none. Nor may another client start before a node that this one passed has gone.

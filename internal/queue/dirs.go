@@ -25,6 +25,8 @@ type dirs struct {
 type dirMemo struct {
 	exists bool
 	uses   int
+	// sharedUntil is the use up to which calls count as taking turns on shared nodes here.
+	sharedUntil int
 	// front is this session's latest contender to hold the directory alone. All that came before it are gone.
 	front string
 }
@@ -92,6 +94,17 @@ func (d *dirs) kept(memo *dirMemo) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	memo.exists = true
+}
+
+// sharing notes how many turns a new node has, and reports whether one of the last few had several.
+func (d *dirs) sharing(memo *dirMemo, turns int) bool {
+	const lastFew = 16
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if turns > 1 {
+		memo.sharedUntil = memo.uses + lastFew
+	}
+	return memo.uses < memo.sharedUntil
 }
 
 func (d *dirs) front(memo *dirMemo) string {

@@ -84,6 +84,7 @@ func (t *ticket) chooseDirs(conn *session.Conn) {
 func (t *ticket) createShared(ctx context.Context, conn *session.Conn) error {
 	share := session.Share{Turns: t.seal()}
 	for _, p := range t.places {
+		p.sharing = t.desk.dirs.sharing(p.memo, share.Turns)
 		if p.madeDir {
 			share.Ops = append(share.Ops, session.Op{Kind: session.OpCreate, Path: p.Dir, Flags: p.dirFlags()})
 		} else {

@@ -30,6 +30,7 @@ type place struct {
 	self    contender
 	node    string // its path, or empty if it is not known to exist
 	madeDir bool
+	sharing bool // the session's calls here have lately shared nodes
 	waited  bool
 	passed  <-chan struct{} // if it started early: closes when the node that it passed is gone
 
