@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -118,9 +119,13 @@ func readCounts() counts {
 	server := testenv.Server()
 	return counts{
 		runtime.NumGoroutine(), testenv.Sockets(),
-		server.Metric(0, "zk_watch_count"), server.Metric(0, "zk_znode_count"), server.Metric(0, "zk_global_sessions"),
+		watches(), server.Metric(0, "zk_znode_count"), server.Metric(0, "zk_global_sessions"),
 	}
 }
+
+// watches counts each session once for each path that it watches. The server's own figure counts a persistent watch
+// twice, and which kind a waiting candidate has depends on what it last saw of the line.
+func watches() int64 { return int64(strings.Count(testenv.Server().Command(0, "wchp"), "\t0x")) }
 
 // steadyCounts waits for background clean-up, and for the server to reap its empty containers.
 func steadyCounts(t *testing.T) (last counts) {
