@@ -108,6 +108,9 @@ func TestNoHoldsOverlapUnderLoadFromBothSides(t *testing.T) {
 			leave()
 			return release(ctx)
 		}
+		// A LeaderLatch that fails to make its node never tries again, so the path must not be reaped under it.
+		operator, _ := testenv.Client(t)
+		require.NoError(t, operator.Commit(ctx, zkrecipes.Create(lockPath, nil)))
 		theirs.hold(t)() // so that both sides start together
 		sharedClient := ours.open(t)
 		for i, w := range []struct {
