@@ -57,7 +57,9 @@ func TestMapFollowsOwnersFromBeforeTheGroupExists(t *testing.T) {
 	require.Equal(t, 6, m.Shards())
 	g.stop(b)
 	awaitOwners(a)
-	awaitOwners(a, join("b"))
+	b = join("b")
+	g.settle(all(a, b), 3, 3)
+	awaitOwners(a, b)
 
 	require.NoError(t, m.Err())
 	require.NoError(t, m.Close())
