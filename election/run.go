@@ -53,8 +53,8 @@ func (e *Election) Run(ctx context.Context, lead func(context.Context, *zkrecipe
 }
 
 // cancellation reports whether err says no more than that lead was told to stop.
-func cancellation(ctx context.Context, err error) bool {
-	return async.OnlyStopped(ctx, err, errSteppedDown, zkrecipes.ErrLost)
+func cancellation(ctx context.Context, err error, otherReasons ...error) bool {
+	return async.OnlyStopped(ctx, err, append(otherReasons, errSteppedDown, zkrecipes.ErrLost)...)
 }
 
 // serve runs one term. It returns lead's result, and whether the term was cut short with another to follow.
@@ -79,7 +79,7 @@ func (e *Election) serve(ctx context.Context, grant *zkrecipes.Grant, lead func(
 		return nil
 	})
 	if errors.Is(ended, zkrecipes.ErrClosed) {
-		if async.OnlyStopped(ctx, err, errSteppedDown, zkrecipes.ErrLost, zkrecipes.ErrClosed) {
+		if cancellation(ctx, err, zkrecipes.ErrClosed) {
 			return false, ended
 		}
 		return false, errors.Join(err, ended)
