@@ -55,7 +55,7 @@ func TestBatonHandsOverWithNoRequest(t *testing.T) {
 		"mutex": {mutexLock, mutexLock}, "writers": {writeLock, writeLock}, "to a reader": {writeLock, readLock},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t).far()
+			s := newScene(t)
 			first := s.holdAlone(line[0])
 			second, third := s.join(line[0]), s.join(line[1])
 			_, resume := third.link.Hold(func(f zktest.Frame) bool { return !f.FromServer })
@@ -76,7 +76,7 @@ func TestBatonHandsOverWithNoRequest(t *testing.T) {
 }
 
 func TestWaiterForABatonWatchesOnlyItsPredecessorAndItself(t *testing.T) {
-	s := newScene(t).far()
+	s := newScene(t)
 	s.holdAlone(mutexLock)
 	second, third := s.join(mutexLock), s.join(mutexLock)
 	assert.ElementsMatch(t, []string{s.root + s.nodeOf(second.link, dir), s.root + s.nodeOf(third.link, dir)}, watched(third.link))
@@ -100,7 +100,7 @@ func TestWaiterThatLeavesTheLinePassesNoBaton(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t).far()
+			s := newScene(t)
 			holder := s.holdAlone(mutexLock)
 			quitter, last := s.join(mutexLock), s.join(mutexLock)
 			leave(s, quitter)
@@ -113,7 +113,7 @@ func TestWaiterThatLeavesTheLinePassesNoBaton(t *testing.T) {
 }
 
 func TestPredecessorThatIsPutBackIsNoBaton(t *testing.T) {
-	s := newScene(t).far()
+	s := newScene(t)
 	holder := s.holdAlone(mutexLock)
 	quitter, last := s.join(mutexLock), s.join(mutexLock)
 	node := s.nodeOf(quitter.link, dir)
@@ -135,12 +135,12 @@ func TestPredecessorThatIsPutBackIsNoBaton(t *testing.T) {
 }
 
 func TestPredecessorsChildIsNotThePredecessor(t *testing.T) {
-	s := newScene(t).far()
+	s := newScene(t)
 	holder := s.holdAlone(mutexLock)
 	for range 70 { // in a crowd, a waiter does not ask again after one that it has seen go
 		s.create(dir+"/stray", zk.FlagSequence)
 	}
-	byHand := s.create(dir+"/maintenance-lock-", zk.FlagSequence)
+	byHand := s.create(dir+"/_c_01234567-89ab-8def-8123-456789abcdef-lock-", zk.FlagSequence)
 	note := s.create(byHand+"/note", zk.FlagPersistent)
 	last := s.join(mutexLock)
 	s.delete(note)
@@ -151,7 +151,7 @@ func TestPredecessorsChildIsNotThePredecessor(t *testing.T) {
 }
 
 func TestHolderThatStartedEarlyPassesNoBatonOverItsNeighbour(t *testing.T) {
-	s := newScene(t).far()
+	s := newScene(t)
 	m, link := s.mutex()
 	reads := count(link, replies(zktest.OpGetData))
 	first := s.hold(m.Lock)
@@ -179,7 +179,7 @@ func TestHolderThatStartedEarlyPassesNoBatonOverItsNeighbour(t *testing.T) {
 }
 
 func TestWaiterWhoseNodeWasDeletedUnseenDoesNotKeepAGrant(t *testing.T) {
-	s := newScene(t).far()
+	s := newScene(t)
 	first := s.holdAlone(mutexLock)
 	second, robbed := s.join(mutexLock), s.join(mutexLock)
 	node := s.nodeOf(robbed.link, dir)
@@ -197,7 +197,7 @@ func TestWaiterWhoseNodeWasDeletedUnseenDoesNotKeepAGrant(t *testing.T) {
 }
 
 func TestReaderPassesNoBaton(t *testing.T) {
-	s := newScene(t).far()
+	s := newScene(t)
 	writer := s.holdAlone(writeLock)
 	slow, quick := s.join(readLock), s.join(readLock)
 	last := s.join(writeLock)
@@ -210,27 +210,40 @@ func TestReaderPassesNoBaton(t *testing.T) {
 	last.granted()
 }
 
-func TestCallsThatShareANodePassNoBaton(t *testing.T) {
-	s := newScene(t).far()
-	holder := s.holdAlone(mutexLock)
+func TestCallsThatShareANodeExpectNoBaton(t *testing.T) {
+	s := newScene(t)
+	s.holdAlone(mutexLock)
 	m, link := s.mutex()
-	sent, resume := link.Hold(requests(zktest.OpMulti))
-	first := s.start(m.Lock)
-	testenv.Receive(t, sent)
-	second, third := s.start(m.Lock), s.start(m.Lock)
+	follows := count(link, requests(zktest.OpAddWatch))
+	made, resume := link.Hold(replies(zktest.OpMulti))
+	s.start(m.Lock)
+	testenv.Receive(t, made)
+	sharing := s.start(m.Lock)
+	s.stillWaiting(s.start(m.Lock))
+	between := s.root + s.nodeOf(s.join(mutexLock).link, dir)
 	resume()
-	s.awaitChildren(dir, 3)
+	testenv.Eventually(t, "the shared node to wait", func() bool { return slices.Contains(watched(link), between) })
+	s.stillWaiting(sharing)
+	assert.Zero(t, follows.Load())
+}
+
+func TestOtherLibrariesAreExpectedToPassNoBaton(t *testing.T) {
+	s := newScene(t)
+	holder := s.holdAlone(mutexLock)
+	curator := s.create(dir+"/_c_01234567-89ab-4def-8123-456789abcdef-lock-", zk.FlagEphemeralSequential)
+	m, link := s.mutex()
+	follows := count(link, requests(zktest.OpAddWatch))
+	waiter := s.enqueue(m.Lock)
+	testenv.Eventually(t, "it to wait", func() bool { return slices.Contains(watched(link), s.root+curator) })
 	s.release(holder)
-	s.release(first.granted())
-	batons := count(link, isBaton)
-	s.release(second.granted())
-	s.release(third.granted())
-	assert.Zero(t, batons.Load())
+	s.delete(curator)
+	waiter.granted()
+	assert.Zero(t, follows.Load())
 }
 
 // A change of data uses up the waiter's watch on itself, so it does not hear of its deletion.
 func TestBatonGrantsNothingToAWaiterWithoutItsNode(t *testing.T) {
-	s := newScene(t).far()
+	s := newScene(t)
 	first := s.holdAlone(mutexLock)
 	second, robbed, last := s.join(mutexLock), s.join(mutexLock), s.join(mutexLock)
 	node := s.nodeOf(robbed.link, dir)
@@ -249,7 +262,7 @@ func TestBatonGrantsNothingToAWaiterWithoutItsNode(t *testing.T) {
 }
 
 func TestBatonWhoseReplyIsLostHandsOverOnce(t *testing.T) {
-	s := newScene(t).far()
+	s := newScene(t)
 	first := s.holdAlone(mutexLock)
 	second, third, last := s.join(mutexLock), s.join(mutexLock), s.join(mutexLock)
 	s.release(first)
@@ -270,7 +283,7 @@ func TestBatonWhoseReplyIsLostHandsOverOnce(t *testing.T) {
 }
 
 func TestReleaseWhoseBatonsWouldNotFitARequestSucceeds(t *testing.T) {
-	s := newScene(t).far()
+	s := newScene(t)
 	longPaths := func(c *zkrecipes.Client, dir string) acquire {
 		paths := []string{dir}
 		for i := range 100 {
@@ -290,7 +303,7 @@ func TestReleaseWhoseBatonsWouldNotFitARequestSucceeds(t *testing.T) {
 func TestServerWithoutPersistentWatchesStillHandsOver(t *testing.T) {
 	t.Parallel()
 	server := zktest.Start(t, zktest.WithJVMFlags("-Dzookeeper.watchManagerName=org.apache.zookeeper.server.watch.WatchManagerOptimized"))
-	s := scene{server: server, root: "/app", raw: testenv.RawTo(t, server.Address(0), new(net.Dialer).DialContext)}.in(t).far()
+	s := scene{server: server, root: "/app", raw: testenv.RawTo(t, server.Address(0), new(net.Dialer).DialContext)}.in(t)
 	first := s.holdAlone(mutexLock)
 	second, third := s.join(mutexLock), s.join(mutexLock)
 	s.release(first)

@@ -44,12 +44,6 @@ func newScene(t *testing.T) scene {
 	return scene{T: t, ctx: testenv.Context(t), server: testenv.Server(), root: testenv.Chroot(t), raw: testenv.Raw(t)}
 }
 
-// far is the same scene, with clients far enough from the server to pass the baton.
-func (s scene) far() scene {
-	s.distance = time.Millisecond
-	return s
-}
-
 // in is the same scene, for a subtest.
 func (s scene) in(t *testing.T) scene {
 	s.T, s.ctx = t, testenv.Context(t)

@@ -97,7 +97,6 @@ func (s scene) strike(k kind, f fault, step int, rival *zkrecipes.Client, dir st
 	var relaying sync.WaitGroup
 	defer relaying.Wait()
 	if k.relay != nil {
-		s = s.far()
 		relay, _ := s.client()
 		relaying.Go(func() {
 			if grant, err := k.relay(relay, dir)(s.ctx); assert.NoError(s, err) {

@@ -63,7 +63,8 @@ func TestRandomDropsAndCancellationsNeverBreakExclusion(t *testing.T) {
 }
 
 func TestRandomDropsAndCancellationsNeverBreakExclusionFarFromTheServer(t *testing.T) {
-	s := newScene(t).far()
+	s := newScene(t)
+	s.distance = time.Millisecond
 	s.stress(3, func() {})
 	s.awaitChildren("/", 0)
 }

@@ -26,7 +26,7 @@ type client struct {
 	starts  int
 }
 
-// distance puts all clients but one far enough from the servers for their locks to pass the baton.
+// distance puts all clients but one away from the servers, so that near and far ones race.
 func (c *client) distance() time.Duration { return time.Duration(min(c.number, 1)) * time.Millisecond }
 
 func (r *run) newClient(number int) *client {

@@ -117,7 +117,7 @@ func TestNoHoldsOverlapUnderLoadFromBothSides(t *testing.T) {
 			recipe
 			acquire
 		}{
-			{ours, sharedClient}, {ours, sharedClient}, {ours, ours.openFar(t)}, {ours, ours.openFar(t)},
+			{ours, sharedClient}, {ours, sharedClient}, {ours, ours.open(t)}, {ours, ours.open(t)},
 			{theirs, theirs.open(t)}, {theirs, theirs.open(t)},
 		} {
 			workers.Go(func() {

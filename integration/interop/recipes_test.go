@@ -28,8 +28,6 @@ type recipe struct {
 	// fragile is a recipe that goes wrong, in its own library too, if a writer queues while it is acquiring.
 	fragile bool
 	open    func(t *testing.T) acquire
-	// openFar, which only ours have, connects from far enough away to pass the baton.
-	openFar func(t *testing.T) acquire
 }
 
 var (
@@ -84,18 +82,14 @@ func theirs(p *peer, name string) recipe {
 type granter = func(context.Context) (*zkrecipes.Grant, error)
 
 func ours(name string, bind func(*zkrecipes.Client) granter) recipe {
-	from := func(distance time.Duration) func(*testing.T) acquire {
-		return func(t *testing.T) acquire {
-			link := testenv.Server().Link(t)
-			link.Delay(distance)
-			ask := bind(link.Connect(testenv.Server().ConnectString() + testenv.Chroot(t)))
-			return func(ctx context.Context) (release, error) {
-				grant, err := ask(ctx)
-				return grant.Release, err
-			}
+	return recipe{name: name, open: func(t *testing.T) acquire {
+		client, _ := testenv.Client(t)
+		ask := bind(client)
+		return func(ctx context.Context) (release, error) {
+			grant, err := ask(ctx)
+			return grant.Release, err
 		}
-	}
-	return recipe{name: name, open: from(0), openFar: from(time.Millisecond)}
+	}}
 }
 
 func mutex(n zkrecipes.Naming) recipe {

@@ -24,15 +24,9 @@ var batonEvents = [...]zk.EventType{zk.EventNodeDeleted, zk.EventNodeCreated, zk
 
 var errBaton = errors.New("the predecessor has held and released")
 
-// farServer is the round trip from which the baton saves a busy lock more than its requests and events cost.
-const farServer = time.Millisecond
-
-// usesBaton is always true of an election, whose hand-overs are too few for that cost to count. Calls that share nodes
-// are faster without it: a quick successor gets its nodes in between theirs, which splits them over ever more.
-func (v *vigil) usesBaton() bool {
-	first := v.places[0]
-	return first.Election || !first.sharing && v.conn.RoundTrip() >= farServer
-}
+// batonLag is how long the first of the events waits for the rest, which a server sends right behind it, before it
+// counts as a plain delete. A baton that takes longer still ends the wait, but spares no listing.
+const batonLag = time.Millisecond
 
 // batonOps follow the delete of a node that has been at the front. If it had no wait, its successor saw only it
 // ahead, and needs none. Nor may another client start before a node that this one passed has gone.
@@ -43,25 +37,56 @@ func (p *place) batonOps() []session.Op {
 	return []session.Op{{Kind: session.OpCreate, Path: p.node, Flags: zk.FlagEphemeral}, session.Delete(p.node)}
 }
 
-// needsBaton reports whether blocker may pass a baton that would spare the place a listing.
+// needsBaton reports whether blocker may pass a baton that would spare the place a listing. Calls that share
+// nodes are faster without it: a quick successor gets its nodes in between theirs, which splits them over ever more.
 func (p *place) needsBaton(blocker contender) bool {
-	return !blocker.mode.shared() && (!p.nextInLine() || p.mustList)
+	return blocker.ours && !blocker.mode.shared() && !p.sharing && (!p.nextInLine() || p.mustList)
 }
 
-// follow is watch for a predecessor that may pass the baton, which ends the wait with errBaton.
-func (v *vigil) follow(path string, endWait context.CancelCauseFunc) *nodeWatch {
-	w := &nodeWatch{path: path, wake: v.wake}
-	var latest [len(batonEvents)]zk.EventType
-	w.read, v.followed = v.conn.Follow(path, func(event wire.Event) {
-		if event.Path != path { // a contender that was made by hand can have children
-			return
-		}
-		if latest = [...]zk.EventType{latest[1], latest[2], event.Type}; latest == batonEvents {
-			endWait(errBaton)
-		} else if event.Type != zk.EventNodeCreated {
-			w.note(event)
-		}
-	})
-	w.read.Then(w.noteRead)
-	return w
+// follower is the watch on a predecessor that may pass the baton.
+type follower struct {
+	nodeWatch
+	stream  *session.Watch
+	endWait context.CancelCauseFunc
+
+	// The connection's watches are locked while these are used.
+	latest [len(batonEvents)]zk.EventType
+	lag    *time.Timer
+}
+
+// follow ends the wait with errBaton if the node at path passes it.
+func (v *vigil) follow(path string, endWait context.CancelCauseFunc) *follower {
+	f := &follower{nodeWatch: nodeWatch{path: path, wake: v.wake}, endWait: endWait}
+	f.read, f.stream = v.conn.Follow(path, f.hear)
+	f.read.Then(f.noteRead)
+	return f
+}
+
+func (f *follower) hear(event wire.Event) {
+	if event.Path != f.path { // a contender that was made by hand can have children
+		return
+	}
+	f.latest = [...]zk.EventType{f.latest[1], f.latest[2], event.Type}
+	switch {
+	case f.latest == batonEvents:
+		f.lag.Stop()
+		f.event.Store(int32(event.Type))
+		f.endWait(errBaton)
+	case event.Type == zk.EventNodeDeleted:
+		f.lag = time.AfterFunc(batonLag, func() { f.note(event) })
+	case event.Type != zk.EventNodeCreated:
+		f.note(event)
+	}
+}
+
+// stop keeps the removal of a watch that has nothing more to report out of the way of the hand-over.
+func (f *follower) stop() {
+	if f == nil {
+		return
+	}
+	if state, _ := f.state(); state == deleted {
+		f.stream.StopLazily()
+	} else {
+		f.stream.Stop()
+	}
 }

@@ -29,7 +29,7 @@ type departure struct {
 // it, so even a refusal is tried again, after the last grant has been told of it.
 func (t *ticket) leave() {
 	d := departure{dirs: &t.desk.dirs, places: slices.DeleteFunc(slices.Clone(t.places), func(p *place) bool { return p.node == "" })}
-	d.baton = t.grant != nil && t.vigil.usesBaton()
+	d.baton = t.grant != nil
 	life := t.session.Context()
 	for len(d.places) > 0 {
 		err := t.session.Persist(life, d.attempt)

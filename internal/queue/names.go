@@ -40,6 +40,10 @@ const (
 	permitVersion   = "v1."
 	protectedPrefix = "_c_"
 	hexIDLength     = 32
+
+	// ownVersion is the version digit of the UUID in our names. Curator's and kazoo's have 4.
+	ownVersion = '8'
+	versionAt  = 12 // among the hex digits
 )
 
 // contender is what a node's name says.
@@ -48,7 +52,8 @@ type contender struct {
 	sequence int64
 	family   family
 	mode     Mode
-	limit    int // of a permit; zero if its format is unknown
+	limit    int  // of a permit; zero if its format is unknown
+	ours     bool // it seems to be this library's; only a hint
 }
 
 func (s *Spec) family() family {
@@ -70,7 +75,9 @@ func (s *Spec) family() family {
 func (s *Spec) newName() string {
 	var random [hexIDLength / 2]byte
 	_, _ = rand.Read(random[:]) // never fails
-	id := hex.EncodeToString(random[:])
+	digits := hex.AppendEncode(nil, random[:])
+	digits[versionAt] = ownVersion
+	id := string(digits)
 	mark := markLock
 	switch family := s.family(); {
 	case family == kazoo && s.Mode == Reader:
@@ -91,10 +98,10 @@ func (s *Spec) newName() string {
 
 // parseContender reports false for a stray child.
 func parseContender(name string) (contender, bool) {
-	stem := strings.TrimRightFunc(name, func(r rune) bool { return '0' <= r && r <= '9' })
+	stem := strings.TrimRight(name, "0123456789")
 	digits := name[len(stem):]
 	if c, ok := parseStem(stem); ok && len(digits) == sequenceDigits {
-		c.name = name
+		c.name, c.ours = name, c.family != goZK && hasOwnVersion(stem)
 		c.sequence, _ = strconv.ParseInt(digits, 10, 64) // ten digits always fit
 		return c, true
 	}
@@ -105,6 +112,14 @@ func parseContender(name string) (contender, bool) {
 		return c, ok
 	}
 	return contender{}, false
+}
+
+func hasOwnVersion(stem string) bool {
+	at := versionAt
+	if strings.HasPrefix(stem, protectedPrefix) {
+		at += len(protectedPrefix) + len("--")
+	}
+	return len(stem) > hexIDLength && stem[at] == ownVersion
 }
 
 func parseStem(stem string) (contender, bool) {

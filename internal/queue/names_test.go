@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	hexID     = "0123456789abcdef0123456789abcdef"
-	curatorID = "_c_01234567-89ab-cdef-0123-456789abcdef-"
+	hexID     = "0123456789ab4def8123456789abcdef"
+	curatorID = "_c_01234567-89ab-4def-8123-456789abcdef-"
 )
 
 var known = map[string]contender{
@@ -77,6 +77,7 @@ func FuzzOwnNameIsReadBackAsWritten(f *testing.F) {
 		c, ok := parseContender(name)
 		require.True(t, ok, name)
 		assert.Equal(t, spec.family(), c.family)
+		assert.True(t, c.ours || sequence < 0)
 		assert.Equal(t, spec.Mode.shared(), c.mode.shared())
 		assert.NoError(t, spec.conflict(c, true))
 		if sequence >= 0 {

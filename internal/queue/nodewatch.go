@@ -26,7 +26,7 @@ type nodeWatch struct {
 	path  string
 	wake  async.Signal
 	read  *async.Future[wire.Node]
-	watch *session.Watch // nil if the vigil stops it
+	watch *session.Watch // nil in a follower
 	event atomic.Int32
 }
 

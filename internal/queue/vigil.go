@@ -30,8 +30,6 @@ type vigil struct {
 	holding  bool
 	announce bool
 	own      []*nodeWatch // one for each place, once they are watched
-	// followed outlasts its wait, so that the request to remove it is not in the way of a brief hold's release.
-	followed *session.Watch
 }
 
 func newVigil(conn *session.Conn, places []*place) *vigil {
@@ -43,7 +41,6 @@ func (v *vigil) stop() {
 		return
 	}
 	v.lasted.Stop()
-	v.followed.Stop()
 	for _, w := range v.own {
 		w.watch.Stop()
 	}
@@ -52,7 +49,7 @@ func (v *vigil) stop() {
 // granted starts the clock on the ticket's first grant.
 func (v *vigil) granted(contended bool) {
 	v.holding, v.announce = true, contended
-	if contended && len(v.own) > 0 && v.usesBaton() {
+	if contended && len(v.own) > 0 && !v.places[0].sharing {
 		v.lasted.Reset(longHold)
 	} else {
 		v.lasted.Reset(briefHold)
@@ -92,7 +89,6 @@ func (v *vigil) await(ctx context.Context, done <-chan struct{}) error {
 
 // settleIn does what a brief hold goes without.
 func (v *vigil) settleIn() {
-	v.followed.Stop()
 	v.announceFront()
 	// A grant with no listing rests on these watches, and a server sends no event for a node that it hides.
 	for _, w := range v.own {
@@ -113,6 +109,9 @@ func (v *vigil) announceFront() {
 }
 
 func (v *vigil) watchOwn() {
+	if !v.holding {
+		v.lasted.Stop() // it would wake a waiter only for this
+	}
 	for _, p := range v.places[len(v.own):] {
 		v.own = append(v.own, v.watch(p.node))
 	}

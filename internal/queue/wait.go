@@ -80,6 +80,7 @@ type predecessors struct {
 	neighbours *neighbours
 	endWait    context.CancelCauseFunc
 	watches    []*nodeWatch
+	followed   *follower // outlasts its place in watches, for a baton that is late
 }
 
 func (l *predecessors) await(ctx context.Context) error {
@@ -90,9 +91,10 @@ func (l *predecessors) await(ctx context.Context) error {
 		if slices.ContainsFunc(l.watches, func(w *nodeWatch) bool { return w.path == path }) {
 			continue
 		}
-		l.vigil.followed.Stop()
-		if near.finished == nil && l.place.needsBaton(blocker) && l.vigil.usesBaton() {
-			l.watches = append(l.watches, l.vigil.follow(path, l.endWait))
+		l.followed.stop()
+		if l.followed = nil; near.finished == nil && l.place.needsBaton(blocker) {
+			l.followed = l.vigil.follow(path, l.endWait)
+			l.watches = append(l.watches, &l.followed.nodeWatch)
 			l.vigil.watchOwn()
 		} else {
 			l.watches = append(l.watches, l.vigil.watch(path))
@@ -129,6 +131,7 @@ func (l *predecessors) await(ctx context.Context) error {
 }
 
 func (l *predecessors) stop() {
+	l.followed.stop()
 	for _, w := range l.watches {
 		w.watch.Stop()
 	}

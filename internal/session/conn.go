@@ -50,9 +50,6 @@ func (c *Conn) AfterDone(f func()) (stop func() bool) { return context.AfterFunc
 // Err is nil while the connection lasts, and then a transient error.
 func (c *Conn) Err() error { return context.Cause(c.link.Context()) }
 
-// RoundTrip is the least time in which the server has answered.
-func (c *Conn) RoundTrip() time.Duration { return c.link.RoundTrip() }
-
 // Get reads a node.
 func (c *Conn) Get(path string) *async.Future[wire.Node] {
 	return c.link.Get(c.root.Absolute(path), false, nil)

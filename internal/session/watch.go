@@ -38,6 +38,8 @@ type watches struct {
 	// oneShotOnly is set once the server has refused a Follow its persistent watch.
 	oneShotOnly atomic.Bool
 
+	spent []*Watch // stopped lazily, and still subscribed
+
 	audited   time.Time
 	unaudited []string // the paths that are next
 }

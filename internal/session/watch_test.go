@@ -184,6 +184,41 @@ func TestTreeWatchReportsEveryChangeBelowItUntilStopped(t *testing.T) {
 	requireNoServerWatch(t, conn)
 }
 
+func TestLazilyStoppedWatchIsSilentAtOnceAndRemovedLater(t *testing.T) {
+	t.Parallel()
+	conn, _ := connect(t)
+	put(t, conn, "/node")
+	for range 2 { // each needs a sweep of its own
+		var stopped subscriber
+		read, watch := conn.Follow("/node", stopped.notify)
+		must(t, read)
+		watch.StopLazily()
+		put(t, conn, "/node")
+		require.Empty(t, stopped.take())
+		testenv.Eventually(t, "the watch to go", func() bool {
+			return !strings.Contains(testenv.Server().Command(0, "wchp"), testenv.Chroot(t)+"/node")
+		})
+	}
+}
+
+func TestLazilyStoppedWatchLeavesALaterSubscriberItsOwn(t *testing.T) {
+	t.Parallel()
+	conn, _ := connect(t)
+	put(t, conn, "/node", "/other")
+	var stopped, later subscriber
+	for _, path := range []string{"/node", "/other"} {
+		read, watch := conn.Follow(path, stopped.notify)
+		must(t, read)
+		watch.StopLazily()
+	}
+	conn.Follow("/node", later.notify)
+	testenv.Eventually(t, "the sweep", func() bool {
+		return !strings.Contains(testenv.Server().Command(0, "wchp"), testenv.Chroot(t)+"/other")
+	})
+	put(t, conn, "/node")
+	require.Equal(t, events{changed("/node")}, later.take())
+}
+
 func TestOrdinaryWatchOnATreesPathDoesNotCancelIt(t *testing.T) {
 	t.Parallel()
 	conn, _ := connect(t)

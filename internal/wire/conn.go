@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -71,8 +72,6 @@ type Conn struct {
 	held         []heldCall
 	largest      int // of the requests that were answered
 	filled       sync.Cond
-	idleEnded    time.Time     // when the first of pending was sent, if it found nothing ahead of it
-	quickest     time.Duration // of the round trips of such requests
 }
 
 // call is a request that awaits its reply.
@@ -171,8 +170,8 @@ func (c *Conn) readLength() (int, error) {
 func (c *Conn) read(size int) ([]byte, error) {
 	frame := c.frame
 	if size > cap(frame) {
-		frame = make([]byte, size)
-		if size <= keptBuffer {
+		// With room to spare, since each listing of a growing queue is a little longer than the last.
+		if frame = slices.Grow(frame, size); size <= keptBuffer {
 			c.frame = frame
 		}
 	}

@@ -2,10 +2,8 @@ package wire
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"fmt"
-	"time"
 )
 
 // A server answers a session's requests in order, so the lease's own would wait behind any flood of others. The
@@ -65,9 +63,6 @@ func (c *Conn) hasRoom(size int) bool {
 }
 
 func (c *Conn) markSent(call call) {
-	if len(c.pending) == 0 {
-		c.idleEnded = time.Now()
-	}
 	c.pending, c.pendingBytes = append(c.pending, call), c.pendingBytes+call.size
 	c.filled.Signal()
 }
@@ -79,7 +74,6 @@ func (c *Conn) takeAnswered(xid int32) (answered call, ok bool) {
 	if len(c.pending) == 0 || c.pending[0].xid != xid {
 		return call{}, false
 	}
-	c.timeRoundTrip()
 	answered, c.pending[0] = c.pending[0], call{}
 	c.pending, c.pendingBytes, c.largest = c.pending[1:], c.pendingBytes-answered.size, max(c.largest, answered.size)
 	for len(c.held) > 0 && c.hasRoom(c.held[0].size) {
@@ -89,20 +83,6 @@ func (c *Conn) takeAnswered(xid int32) (answered call, ok bool) {
 		c.held = c.held[1:]
 	}
 	return answered, true
-}
-
-func (c *Conn) timeRoundTrip() {
-	if !c.idleEnded.IsZero() {
-		took := time.Since(c.idleEnded)
-		c.quickest, c.idleEnded = min(cmp.Or(c.quickest, took), took), time.Time{}
-	}
-}
-
-// RoundTrip is the least time in which the server has answered, or zero before it has.
-func (c *Conn) RoundTrip() time.Duration {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.quickest
 }
 
 // CheckSize refuses a request that the server would answer by dropping the connection.
