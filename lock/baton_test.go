@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -48,7 +49,7 @@ func (s scene) holdAlone(take recipe) *zkrecipes.Grant {
 	return s.hold(take(c, dir))
 }
 
-func isBaton(f zktest.Frame) bool { return len(f.Steps) == 3 }
+func isBaton(f zktest.Frame) bool { return len(f.Steps) == 5 }
 
 func TestBatonHandsOverWithNoRequest(t *testing.T) {
 	for name, line := range map[string][2]recipe{
@@ -113,25 +114,52 @@ func TestWaiterThatLeavesTheLinePassesNoBaton(t *testing.T) {
 }
 
 func TestPredecessorThatIsPutBackIsNoBaton(t *testing.T) {
+	for name, touch := range map[string]func(scene, string){
+		"as it was": func(scene, string) {},
+		"with data": func(s scene, node string) {
+			_, err := s.raw.Set(s.root+node, []byte("restored"), -1)
+			require.NoError(s, err)
+		},
+		"with a child": func(s scene, node string) { s.delete(s.create(node+"/note", zk.FlagPersistent)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			holder := s.holdAlone(mutexLock)
+			quitter, last := s.join(mutexLock), s.join(mutexLock)
+			node := s.nodeOf(quitter.link, dir)
+			deletions := count(last.link, func(f zktest.Frame) bool {
+				return f.Op == zktest.OpEvent && f.Path == s.root+node && f.Event == int32(zk.EventNodeDeleted)
+			})
+			_, resume := last.link.Hold(func(f zktest.Frame) bool { return !f.FromServer }) // so its watch stays
+			quitter.abandon()
+			s.awaitChildren(dir, 2)
+			touch(s, s.create(node, zk.FlagPersistent))
+			s.delete(node)
+			s.awaitCount(deletions, 2)
+			s.stillWaiting(last.call)
+			resume()
+			s.stillWaiting(last.call)
+			s.release(holder)
+			last.granted()
+		})
+	}
+}
+
+func TestWaiterThatCleansUpItsReplacedNodePassesNoBaton(t *testing.T) {
 	s := newScene(t)
 	holder := s.holdAlone(mutexLock)
-	quitter, last := s.join(mutexLock), s.join(mutexLock)
-	node := s.nodeOf(quitter.link, dir)
+	replaced, last := s.join(mutexLock), s.join(mutexLock)
+	node := s.nodeOf(replaced.link, dir)
 	_, resume := last.link.Hold(func(f zktest.Frame) bool { return !f.FromServer })
-	quitter.abandon()
-	s.awaitChildren(dir, 2)
-	s.create(node, zk.FlagPersistent)
+	_, err := s.raw.Multi(&zk.DeleteRequest{Path: s.root + node, Version: -1},
+		&zk.CreateRequest{Path: s.root + node, Acl: zk.WorldACL(zk.PermAll)})
+	require.NoError(t, err)
+	testenv.Eventually(t, "the clean-up", func() bool { return !slices.Contains(s.children(dir), path.Base(node)) })
 	s.stillWaiting(last.call)
-
 	resume()
-	testenv.Eventually(t, "it to follow the new node", func() bool { return slices.Contains(watched(last.link), s.root+node) })
-	s.stillWaiting(last.call)
-	s.delete(node)
-	testenv.Eventually(t, "it to move on", func() bool { return !slices.Contains(watched(last.link), s.root+node) })
-	s.delete(s.create(node, zk.FlagPersistent))
-	s.stillWaiting(last.call)
 	s.release(holder)
-	last.granted()
+	s.release(last.granted())
+	replaced.granted()
 }
 
 func TestPredecessorsChildIsNotThePredecessor(t *testing.T) {
@@ -280,6 +308,30 @@ func TestBatonWhoseReplyIsLostHandsOverOnce(t *testing.T) {
 	s.release(held)
 	s.release(last.granted())
 	assert.Empty(t, s.children(dir))
+}
+
+func TestWaiterThatLosesItsConnectionInTheMiddleOfABatonKeepsItsPlace(t *testing.T) {
+	for heard := range int64(3) {
+		t.Run(fmt.Sprint(heard, " events heard"), func(t *testing.T) {
+			s := newScene(t)
+			first := s.holdAlone(mutexLock)
+			second, third, last := s.join(mutexLock), s.join(mutexLock), s.join(mutexLock)
+			var events atomic.Int64
+			caught, resume := third.link.Hold(func(f zktest.Frame) bool {
+				return f.Op == zktest.OpEvent && f.Event != int32(zk.EventNodeDataChanged) && events.Add(1) == heard+1
+			})
+			s.release(first)
+			s.release(second.granted())
+			testenv.Receive(t, caught)
+			third.link.Drop()
+			resume()
+			held := third.granted()
+			s.stillWaiting(last.call)
+			s.release(held)
+			s.release(last.granted())
+			assert.Empty(t, s.children(dir))
+		})
+	}
 }
 
 func TestReleaseWhoseBatonsWouldNotFitARequestSucceeds(t *testing.T) {

@@ -10,22 +10,22 @@ import (
 	"github.com/zkrecipes/zkrecipes/internal/async"
 	"github.com/zkrecipes/zkrecipes/internal/session"
 	"github.com/zkrecipes/zkrecipes/internal/wire"
+	"github.com/zkrecipes/zkrecipes/internal/zpath"
 )
 
 // A predecessor that has gone may only have given up waiting, so its successor must read the line again. The baton
-// spares that round trip. An exclusive holder deletes its node, makes it again and deletes it again, in one
-// transaction. No reader ever finds the second node, and a one-shot watch reports only the first delete, but a
-// persistent watch on the predecessor reports all three steps.
+// spares that round trip. In one transaction an exclusive holder deletes its node, makes it again so that it can have
+// a child, gives it one named batonName, and deletes both. No reader ever finds them, and a one-shot watch reports
+// only the first delete, but a persistent watch on the predecessor reports the child.
 //
-// That proves the line ahead finished, because nothing else does that to a contender. Less would prove nothing: anyone
-// may write to a waiter's node, as Curator's Revoker does, and an operator may put back one that was deleted.
-
-var batonEvents = [...]zk.EventType{zk.EventNodeDeleted, zk.EventNodeCreated, zk.EventNodeDeleted}
+// It takes a name to prove the line ahead finished. Any order of events on the node itself can come about by chance:
+// anyone may write to a waiter's node, as Curator's Revoker does, and an operator may put back one that was deleted.
+const batonName = "zkrecipes-baton-v1"
 
 var errBaton = errors.New("the predecessor has held and released")
 
-// batonLag is how long the first of the events waits for the rest, which a server sends right behind it, before it
-// counts as a plain delete. A baton that takes longer still ends the wait, but spares no listing.
+// batonLag is how long a delete waits for the baton, which a server sends right behind it, before it counts as a
+// plain one. A baton that takes longer still ends the wait, but spares no listing.
 const batonLag = time.Millisecond
 
 // batonOps follow the delete of a node that has been at the front. If it had no wait, its successor saw only it
@@ -34,7 +34,11 @@ func (p *place) batonOps() []session.Op {
 	if p.Mode.shared() || !p.waited || p.passed != nil && !async.IsClosed(p.passed) {
 		return nil
 	}
-	return []session.Op{{Kind: session.OpCreate, Path: p.node, Flags: zk.FlagEphemeral}, session.Delete(p.node)}
+	baton := zpath.Join(p.node, batonName)
+	return []session.Op{
+		{Kind: session.OpCreate, Path: p.node}, {Kind: session.OpCreate, Path: baton},
+		session.Delete(baton), session.Delete(p.node),
+	}
 }
 
 // needsBaton reports whether blocker may pass a baton that would spare the place a listing. Calls that share
@@ -49,9 +53,9 @@ type follower struct {
 	stream  *session.Watch
 	endWait context.CancelCauseFunc
 
-	// The connection's watches are locked while these are used.
-	latest [len(batonEvents)]zk.EventType
-	lag    *time.Timer
+	// Only hear uses these.
+	lag    *time.Timer // nil until the node is deleted
+	passed bool
 }
 
 // follow ends the wait with errBaton if the node at path passes it.
@@ -63,15 +67,14 @@ func (v *vigil) follow(path string, endWait context.CancelCauseFunc) *follower {
 }
 
 func (f *follower) hear(event wire.Event) {
-	if event.Path != f.path { // a contender that was made by hand can have children
-		return
-	}
-	f.latest = [...]zk.EventType{f.latest[1], f.latest[2], event.Type}
 	switch {
-	case f.latest == batonEvents:
-		f.lag.Stop()
-		f.event.Store(int32(event.Type))
-		f.endWait(errBaton)
+	case f.passed: // the rest of its transaction
+	case event.Path != f.path:
+		if f.passed = f.lag != nil && event.Path == zpath.Join(f.path, batonName); f.passed {
+			f.lag.Stop()
+			f.event.Store(int32(zk.EventNodeDeleted))
+			f.endWait(errBaton)
+		}
 	case event.Type == zk.EventNodeDeleted:
 		f.lag = time.AfterFunc(batonLag, func() { f.note(event) })
 	case event.Type != zk.EventNodeCreated:

@@ -14,24 +14,26 @@ import (
 )
 
 func TestDeleteWakesAFollowerOnlyIfNoBatonComesInTime(t *testing.T) {
-	const gone, back = zk.EventNodeDeleted, zk.EventNodeCreated
+	const node, child = "/node", "/node/" + batonName
+	gone, back := wire.Event{Type: zk.EventNodeDeleted, Path: node}, wire.Event{Type: zk.EventNodeCreated, Path: node}
+	baton := []wire.Event{gone, back, {Type: zk.EventNodeCreated, Path: child}, {Type: zk.EventNodeDeleted, Path: child}, gone}
 	for name, c := range map[string]struct {
-		events []zk.EventType
+		events []wire.Event
 		gap    time.Duration
 		woken  bool
 		ended  error
 	}{
-		"baton":        {events: batonEvents[:], gap: batonLag / 4, ended: errBaton},
-		"late baton":   {events: batonEvents[:], gap: 2 * batonLag, woken: true, ended: errBaton},
-		"plain delete": {events: []zk.EventType{gone}, woken: true},
-		"put back":     {events: []zk.EventType{gone, back}, woken: true},
+		"baton":        {events: baton, gap: batonLag / 4, ended: errBaton},
+		"late baton":   {events: baton, gap: 2 * batonLag, woken: true, ended: errBaton},
+		"plain delete": {events: []wire.Event{gone}, woken: true},
+		"put back":     {events: []wire.Event{gone, back, gone}, woken: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				wait, endWait := context.WithCancelCause(t.Context())
-				f := &follower{nodeWatch: nodeWatch{path: "/node", wake: async.NewSignal()}, endWait: endWait}
+				f := &follower{nodeWatch: nodeWatch{path: node, wake: async.NewSignal()}, endWait: endWait}
 				for _, event := range c.events {
-					f.hear(wire.Event{Type: event, Path: f.path})
+					f.hear(event)
 					time.Sleep(c.gap)
 				}
 				time.Sleep(batonLag)

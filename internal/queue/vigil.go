@@ -18,7 +18,8 @@ const (
 	briefWait = 100 * time.Millisecond
 )
 
-// longHold takes the place of briefHold for a holder that has its watches, and will pass the baton.
+// longHold takes the place of briefHold for a contended holder that has its watches. Its successor mostly gets
+// the baton, and then needs no announcement.
 const longHold = 100 * time.Millisecond
 
 // vigil is a ticket's watches on one connection.
