@@ -49,7 +49,7 @@ func (s scene) holdAlone(take recipe) *zkrecipes.Grant {
 	return s.hold(take(c, dir))
 }
 
-func isBaton(f zktest.Frame) bool { return len(f.Steps) == 5 }
+func isBaton(f zktest.Frame) bool { return len(f.Steps) == 7 }
 
 func TestBatonHandsOverWithNoRequest(t *testing.T) {
 	for name, line := range map[string][2]recipe{
@@ -316,6 +316,7 @@ func TestWaiterThatLosesItsConnectionInTheMiddleOfABatonKeepsItsPlace(t *testing
 			s := newScene(t)
 			first := s.holdAlone(mutexLock)
 			second, third, last := s.join(mutexLock), s.join(mutexLock), s.join(mutexLock)
+			_, send := third.link.Hold(func(f zktest.Frame) bool { return !f.FromServer }) // so its watch stays
 			var events atomic.Int64
 			caught, resume := third.link.Hold(func(f zktest.Frame) bool {
 				return f.Op == zktest.OpEvent && f.Event != int32(zk.EventNodeDataChanged) && events.Add(1) == heard+1
@@ -324,6 +325,7 @@ func TestWaiterThatLosesItsConnectionInTheMiddleOfABatonKeepsItsPlace(t *testing
 			s.release(second.granted())
 			testenv.Receive(t, caught)
 			third.link.Drop()
+			send()
 			resume()
 			held := third.granted()
 			s.stillWaiting(last.call)

@@ -28,16 +28,22 @@ var errBaton = errors.New("the predecessor has held and released")
 // plain one. A baton that takes longer still ends the wait, but spares no listing.
 const batonLag = time.Millisecond
 
-// batonOps follow the delete of a node that has been at the front. If it had no wait, its successor saw only it
-// ahead, and needs none. Nor may another client start before a node that this one passed has gone.
-func (p *place) batonOps() []session.Op {
-	if p.Mode.shared() || !p.waited || p.passed != nil && !async.IsClosed(p.passed) {
-		return nil
-	}
-	baton := zpath.Join(p.node, batonName)
+// hasBaton is for a place that has been at the front. If it had no wait, its successor saw only it ahead, and needs
+// none. Nor may another client start before a node that this one passed has gone.
+func (p *place) hasBaton() bool {
+	return !p.Mode.shared() && p.waited && (p.passed == nil || async.IsClosed(p.passed))
+}
+
+// batonOps remove node and pass the baton. A server forgets an ACL that no node has, and numbers it anew when one
+// does. A snapshot could then catch the remade node with a number that it does not list, and the server would fail to
+// replay the first delete (ZOOKEEPER-4846). The anchor keeps the ACL in use.
+func batonOps(node string) []session.Op {
+	baton, anchor := zpath.Join(node, batonName), node+"-anchor"
+	create := func(path string) session.Op { return session.Op{Kind: session.OpCreate, Path: path} }
 	return []session.Op{
-		{Kind: session.OpCreate, Path: p.node}, {Kind: session.OpCreate, Path: baton},
-		session.Delete(baton), session.Delete(p.node),
+		create(anchor),
+		session.Delete(node), create(node), create(baton), session.Delete(baton), session.Delete(node),
+		session.Delete(anchor),
 	}
 }
 

@@ -8,10 +8,37 @@ import (
 
 	"github.com/go-zookeeper/zk"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/zkrecipes/zkrecipes/internal/async"
+	"github.com/zkrecipes/zkrecipes/internal/session"
 	"github.com/zkrecipes/zkrecipes/internal/wire"
+	"github.com/zkrecipes/zkrecipes/internal/zpath"
 )
+
+func TestNamedChildOfANodeThatWasNeverDeletedIsNoBaton(t *testing.T) {
+	wait, endWait := context.WithCancelCause(t.Context())
+	f := &follower{nodeWatch: nodeWatch{path: "/node", wake: async.NewSignal()}, endWait: endWait}
+	f.hear(wire.Event{Type: zk.EventNodeCreated, Path: "/node/" + batonName})
+	assert.NoError(t, wait.Err())
+	assert.Empty(t, f.wake)
+}
+
+func TestBatonKeepsItsACLInUseUntilItsLastStepAndLeavesNothing(t *testing.T) {
+	const node = "/dir/_c_01234567-89ab-8def-8123-456789abcdef-lock-0000000001"
+	nodes := map[string]bool{node: true}
+	for i, op := range batonOps(node) {
+		require.NotEmpty(t, nodes, "before step %d", i)
+		if op.Kind == session.OpCreate {
+			nodes[op.Path] = true
+		} else {
+			delete(nodes, op.Path)
+		}
+		_, contends := parseContender(zpath.Name(op.Path))
+		assert.Equal(t, op.Path == node, contends, op.Path)
+	}
+	assert.Empty(t, nodes)
+}
 
 func TestDeleteWakesAFollowerOnlyIfNoBatonComesInTime(t *testing.T) {
 	const node, child = "/node", "/node/" + batonName

@@ -86,9 +86,10 @@ func (d *departure) attempt(ctx context.Context, conn *session.Conn) (err error)
 func (d *departure) removeShared(ctx context.Context, conn *session.Conn) error {
 	var share session.Share
 	for _, p := range slices.Backward(d.places) {
-		share.Ops = append(share.Ops, session.Delete(p.node))
-		if d.baton {
-			share.Ops = append(share.Ops, p.batonOps()...)
+		if d.baton && p.hasBaton() {
+			share.Ops = append(share.Ops, batonOps(p.node)...)
+		} else {
+			share.Ops = append(share.Ops, session.Delete(p.node))
 		}
 		if p.madeDir && p.dirFlags() == zk.FlagContainer && d.dirs.retire(p.memo, p.guess) {
 			share.Ops = append(share.Ops, session.Op{Kind: session.OpDelete, Path: p.Dir, Version: 0})
