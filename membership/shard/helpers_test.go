@@ -113,9 +113,13 @@ func (g *group) join(cfg shard.Config, work handler) *worker {
 	return g.awaitReady(g.run(g.prepare(cfg, longSession), work))
 }
 
+// awaitReady also waits for the worker's terms to be recorded, since Ready is true just before a handler is entered.
 func (g *group) awaitReady(w *worker) *worker {
 	g.t.Helper()
-	testenv.Eventually(g.t, w.ID()+" to be ready", w.Ready)
+	unrecorded := func(s *shard.Shard) bool {
+		return s.Grant().Err() == nil && !slices.ContainsFunc(g.history(s.Number()), func(t *term) bool { return t.Shard == s })
+	}
+	testenv.Eventually(g.t, w.ID()+" to be ready", func() bool { return w.Ready() && !slices.ContainsFunc(w.Holdings(), unrecorded) })
 	return w
 }
 
