@@ -38,7 +38,7 @@ func (g *Gate) Shut(ctx context.Context) error {
 			return zkrecipes.ErrUnknownOutcome
 		}
 		before = parent
-		if err := write.send(ctx, conn, session.Op{Kind: session.OpCreate, Path: g.path}); !errors.Is(err, zk.ErrNodeExists) {
+		if err := write.send(ctx, conn, session.Create(g.path)); !errors.Is(err, zk.ErrNodeExists) {
 			return err
 		}
 		return nil

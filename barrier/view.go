@@ -112,9 +112,9 @@ func (v *view) start(members []place) []session.Op {
 	for _, p := range members {
 		next.Running = append(next.Running, p.id)
 	}
-	ops := append(v.replace(next), create(v.dir.tally()))
+	ops := append(v.replace(next), session.Create(v.dir.tally()))
 	for _, p := range members {
-		ops = append(ops, session.Check(p.path), create(v.dir.inside(p.id)))
+		ops = append(ops, session.Check(p.path), session.Create(v.dir.inside(p.id)))
 	}
 	return ops
 }
@@ -137,7 +137,7 @@ func (v *view) verdict() []session.Op {
 	var signals, removals []session.Op
 	for _, p := range v.members() {
 		if !broken { // the event is all that the party needs, and coming first it saves a read
-			signals = append(signals, create(v.dir.done(p.id)), session.Delete(v.dir.done(p.id)))
+			signals = append(signals, session.Create(v.dir.done(p.id)), session.Delete(v.dir.done(p.id)))
 		}
 		removals = append(removals, session.Delete(p.path))
 	}
@@ -147,7 +147,7 @@ func (v *view) verdict() []session.Op {
 // replace writes the record, and clears away what a round kept beside it.
 func (v *view) replace(next record) []session.Op {
 	next.Format = format
-	write := create(v.dir.record())
+	write := session.Create(v.dir.record())
 	write.Data, _ = json.Marshal(next) // strings always encode
 	if v.recordStat != nil {
 		write.Kind, write.Version = session.OpSet, v.recordStat.Version
@@ -161,8 +161,6 @@ func (v *view) replace(next record) []session.Op {
 	}
 	return ops
 }
-
-func create(path string) session.Op { return session.Op{Kind: session.OpCreate, Path: path} }
 
 // overtaken reports whether a write was refused only because something had changed since it was planned.
 func overtaken(err error) bool {

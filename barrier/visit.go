@@ -108,7 +108,7 @@ func (v *visit) queue(ctx context.Context, conn *session.Conn, watches *lookout)
 	watches.stop()
 	watches.expect(v.dir.inside(id), v.entered)
 	if !v.dirKnown && v.dir != "/" {
-		conn.Write(create(string(v.dir))) // if it is refused, the next write says whether that matters
+		conn.Write(session.Create(string(v.dir))) // if it is refused, the next write says whether that matters
 	}
 	write, survey := conn.Write(op), v.dir.survey(conn)
 	txn, err := write.Wait(ctx)

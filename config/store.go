@@ -84,7 +84,7 @@ func updateOnce[T any](ctx context.Context, c *zkrecipes.Client, path string, ch
 	if err != nil {
 		return value, err
 	}
-	op := session.Op{Kind: session.OpCreate, Path: path}
+	op := session.Create(path)
 	var stored []byte
 	if node != nil {
 		op.Kind, op.Version, stored = session.OpSet, node.Stat.Version, node.Data

@@ -56,7 +56,7 @@ func (i *Issuer) issue(ctx context.Context, conn *session.Conn) (int64, error) {
 		if !errors.Is(err, zk.ErrNoNode) {
 			return 0, err
 		}
-		created, err := conn.Commit(ctx, session.Op{Kind: session.OpCreate, Path: i.path})
+		created, err := conn.Commit(ctx, session.Create(i.path))
 		if err == nil {
 			return session.Token(created.Zxid, 0)
 		}

@@ -39,10 +39,9 @@ func (p *place) hasBaton() bool {
 // replay the first delete (ZOOKEEPER-4846). The anchor keeps the ACL in use.
 func batonOps(node string) []session.Op {
 	baton, anchor := zpath.Join(node, batonName), node+"-anchor"
-	create := func(path string) session.Op { return session.Op{Kind: session.OpCreate, Path: path} }
 	return []session.Op{
-		create(anchor),
-		session.Delete(node), create(node), create(baton), session.Delete(baton), session.Delete(node),
+		session.Create(anchor),
+		session.Delete(node), session.Create(node), session.Create(baton), session.Delete(baton), session.Delete(node),
 		session.Delete(anchor),
 	}
 }

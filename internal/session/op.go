@@ -46,6 +46,9 @@ type Op struct {
 // Check is an operation that passes if the node exists.
 func Check(path string) Op { return Op{Kind: OpCheck, Path: path, Version: AnyVersion} }
 
+// Create is an operation that makes an empty, persistent node.
+func Create(path string) Op { return Op{Kind: OpCreate, Path: path} }
+
 // Delete is an operation that removes the node, whatever its version.
 func Delete(path string) Op { return Op{Kind: OpDelete, Path: path, Version: AnyVersion} }
 
