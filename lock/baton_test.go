@@ -59,7 +59,7 @@ func TestBatonHandsOverWithNoRequest(t *testing.T) {
 			s := newScene(t)
 			first := s.holdAlone(line[0])
 			second, third := s.join(line[0]), s.join(line[1])
-			_, resume := third.link.Hold(func(f zktest.Frame) bool { return !f.FromServer })
+			_, resume := third.link.Hold(anyRequest)
 			s.release(first)
 			held := second.granted()
 			require.False(t, async.IsClosed(third.done))
@@ -130,7 +130,7 @@ func TestPredecessorThatIsPutBackIsNoBaton(t *testing.T) {
 			deletions := count(last.link, func(f zktest.Frame) bool {
 				return f.Op == zktest.OpEvent && f.Path == s.root+node && f.Event == int32(zk.EventNodeDeleted)
 			})
-			_, resume := last.link.Hold(func(f zktest.Frame) bool { return !f.FromServer }) // so its watch stays
+			_, resume := last.link.Hold(anyRequest) // so its watch stays
 			quitter.abandon()
 			s.awaitChildren(dir, 2)
 			touch(s, s.create(node, zk.FlagPersistent))
@@ -145,12 +145,35 @@ func TestPredecessorThatIsPutBackIsNoBaton(t *testing.T) {
 	}
 }
 
+func TestPredecessorThatIsPutBackIsWaitedForAgain(t *testing.T) {
+	s := newScene(t)
+	holder := s.holdAlone(mutexLock)
+	quitter, last := s.join(mutexLock), s.join(mutexLock)
+	node := s.nodeOf(quitter.link, dir)
+	follows := count(last.link, replies(zktest.OpAddWatch))
+	_, resume := last.link.Hold(anyRequest)
+	quitter.abandon()
+	s.awaitChildren(dir, 2)
+	s.create(node, zk.FlagPersistent)
+	s.stillWaiting(last.call)
+
+	resume()
+	s.awaitCount(follows, 1)
+	s.stillWaiting(last.call)
+	s.delete(node)
+	testenv.Eventually(t, "it to move on", func() bool { return !slices.Contains(watched(last.link), s.root+node) })
+	s.delete(s.create(node, zk.FlagPersistent))
+	s.stillWaiting(last.call)
+	s.release(holder)
+	last.granted()
+}
+
 func TestWaiterThatCleansUpItsReplacedNodePassesNoBaton(t *testing.T) {
 	s := newScene(t)
 	holder := s.holdAlone(mutexLock)
 	replaced, last := s.join(mutexLock), s.join(mutexLock)
 	node := s.nodeOf(replaced.link, dir)
-	_, resume := last.link.Hold(func(f zktest.Frame) bool { return !f.FromServer })
+	_, resume := last.link.Hold(anyRequest)
 	_, err := s.raw.Multi(&zk.DeleteRequest{Path: s.root + node, Version: -1},
 		&zk.CreateRequest{Path: s.root + node, Acl: zk.WorldACL(zk.PermAll)})
 	require.NoError(t, err)
@@ -275,7 +298,7 @@ func TestBatonGrantsNothingToAWaiterWithoutItsNode(t *testing.T) {
 	first := s.holdAlone(mutexLock)
 	second, robbed, last := s.join(mutexLock), s.join(mutexLock), s.join(mutexLock)
 	node := s.nodeOf(robbed.link, dir)
-	_, resume := robbed.link.Hold(func(f zktest.Frame) bool { return !f.FromServer })
+	_, resume := robbed.link.Hold(anyRequest)
 	_, err := s.raw.Set(s.root+node, nil, -1)
 	require.NoError(t, err)
 	s.delete(node)
@@ -316,7 +339,7 @@ func TestWaiterThatLosesItsConnectionInTheMiddleOfABatonKeepsItsPlace(t *testing
 			s := newScene(t)
 			first := s.holdAlone(mutexLock)
 			second, third, last := s.join(mutexLock), s.join(mutexLock), s.join(mutexLock)
-			_, send := third.link.Hold(func(f zktest.Frame) bool { return !f.FromServer }) // so its watch stays
+			_, send := third.link.Hold(anyRequest) // so its watch stays
 			var events atomic.Int64
 			caught, resume := third.link.Hold(func(f zktest.Frame) bool {
 				return f.Op == zktest.OpEvent && f.Event != int32(zk.EventNodeDataChanged) && events.Add(1) == heard+1

@@ -201,7 +201,7 @@ func TestHandOverToTheNextInLineNeedsNoRequest(t *testing.T) {
 	watches := count(link, replies(zktest.OpGetData))
 	waiter := s.enqueue(b.Lock)
 	s.awaitCount(watches, 2)
-	link.Hold(func(f zktest.Frame) bool { return !f.FromServer })
+	link.Hold(anyRequest)
 	s.release(grant)
 	waiter.granted()
 }

@@ -238,6 +238,8 @@ func (s scene) awaitCount(n *atomic.Int64, atLeast int) {
 	testenv.Eventually(s, "frames on the link", func() bool { return n.Load() >= int64(atLeast) })
 }
 
+func anyRequest(f zktest.Frame) bool { return !f.FromServer }
+
 func requests(op zktest.Op) func(zktest.Frame) bool {
 	return func(f zktest.Frame) bool { return f.Op == op && !f.FromServer }
 }
